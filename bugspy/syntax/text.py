@@ -4,8 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from bugspy.errors import BugsError, Source, did_you_mean
 from bugspy.limits import BYTES_PER_CHARACTER, MAX_FILE_BYTES, require_memory
+
+# A byte-order mark decides, and otherwise the first of these that fits. Statistical detectors misjudge short files.
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 
 # What word processors and PDF files leave in pasted text. One character stands for one, so that spans still hold.
 _TYPOGRAPHY = {
@@ -19,17 +24,16 @@ _STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|#.*|/\*(?s:.*?)\*/')
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
-    """The text of a UTF-8 file, with or without a byte-order mark, whatever its line ends."""
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, whatever its line ends."""
     try:
-        return with_plain_line_ends(Source(os.fspath(path), _contents(path).decode()))
+        contents = bytes(_contents(path))
     except OSError as error:
         raise unreadable(path, error) from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BugsError(
-            f"{os.fspath(path)} is not UTF-8 text: line {line} holds the byte 0x{error.object[error.start]:02x}",
-            hint="save it as plain text in UTF-8 (from Excel, as CSV UTF-8; from WinBUGS, as .txt and not .odc)",
-        ) from None
+    text = UnicodeDammit(contents, user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
+        hint = "save it as plain text in UTF-8 (from Excel, as CSV UTF-8; from WinBUGS, as .txt and not .odc)"
+        raise BugsError(f"{os.fspath(path)} is not plain text: it holds zero bytes", hint=hint)
+    return with_plain_line_ends(Source(os.fspath(path), text))
 
 
 def _contents(path: str | os.PathLike[str]) -> bytearray:

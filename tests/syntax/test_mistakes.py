@@ -81,12 +81,6 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path):
         read_source(tmp_path / "rat.bug")
 
 
-def test_another_encoding_is_refused_with_the_line(tmp_path):
-    (tmp_path / "model.bug").write_bytes("model {\n# précision\n}".encode("latin-1"))
-    with pytest.raises(BugsError, match="not UTF-8 text: line 2"):
-        read_source(tmp_path / "model.bug")
-
-
 MODEL = "var x[2]; data { n <- 2 } model { for (i in 1:n - 1) { log(m[i]) <- -x[i]^2\n y[i] ~ dpois(m[i]) T(1, ) } }"
 
 
