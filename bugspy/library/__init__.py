@@ -9,6 +9,7 @@ from bugspy.library import (  # noqa: F401
     discrete,
     extremes,
     geostatistical,
+    interpolation,
     matrices,
     multistate,
     multivariate,

@@ -11,7 +11,6 @@ from bugspy.native.expression import ONE, Expr
 from bugspy.native.functions import add_all, clip, integer, is_whole, maximum, minimum, select, sqrt, square, total
 
 ANY = [None]
-FEWEST_POINTS_TO_SEARCH = 24
 
 
 @function("sum", ANY)
@@ -115,31 +114,3 @@ def matrix_product(a: Tensor, b: Tensor) -> Value:
         raise Misuse(f"cannot multiply {a.describe()} by {b.describe()}")
     shape = left.shape[0], right.shape[1]
     return squeezed(Tensor.build(shape, lambda i, j: total(left.shape[1], lambda k: left[i, k] * right[k, j])))
-
-
-@function("interp.lin", [0, 1, 1])
-def interpolate(at: Expr, x: Tensor, y: Tensor) -> Expr:
-    """Straight lines between points with increasing x, flat beyond the ends."""
-    require_same_shape("the coordinates of interp.lin", x, y)
-
-    def rise(k: Expr) -> Expr:
-        share = select(at >= x[k + 1], 1.0, select(at <= x[k], 0.0, (at - x[k]) / (x[k + 1] - x[k])))
-        return share * (y[k + 1] - y[k])
-
-    points, heights = x.constant(), y.constant()
-    if points is None or heights is None or len(points) < FEWEST_POINTS_TO_SEARCH or not (np.diff(points) > 0).all():
-        return y[0] + total(x.size - 1, rise)
-    slopes, segment = Tensor.of(np.diff(heights) / np.diff(points)), _segment_of(at, points)
-    return Tensor.of(heights)[segment] + slopes[segment] * (
-        clip(at, points[0], points[-1]) - Tensor.of(points)[segment]
-    )
-
-
-def _segment_of(at: Expr, points: np.ndarray) -> Expr:
-    """By bisection: the last point at or below `at`, counted from 0, other than the very last."""
-    halvings, segment = (len(points) - 2).bit_length(), integer(0)
-    # No number, not even infinity, is at or above the NaN that pads the table.
-    starts = Tensor.of(np.pad(points[:-1], (0, 2**halvings + 1 - len(points)), constant_values=np.nan))
-    for power in reversed(range(halvings)):
-        segment = select(at >= starts[segment + 2**power], segment + 2**power, segment)
-    return segment

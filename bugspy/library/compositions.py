@@ -65,7 +65,7 @@ class Dirichlet(Composition):
         return shapes.map(lambda shape: shape / whole)
 
 
-@distribution("dmulti", support=COUNTS.vector, weights=NONNEGATIVE.vector, size=COUNTS)
+@distribution("dmulti dmultinom", support=COUNTS.vector, weights=NONNEGATIVE.vector, size=COUNTS)
 class Multinomial(Composition):
     """Counts from `size` trials, each falling in k with probability weights[k] / sum(weights)."""
 
