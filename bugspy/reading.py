@@ -12,7 +12,12 @@ from bugspy.syntax.tree import Dialect, Program
 def read(parsed: ParsedModel, data: Dataset, dialect: Dialect | None) -> tuple[Dialect | None, Graph]:
     """With the dialect open, refuse only where the two readings are different models that both compile."""
     if dialect is not None or not parsed.ambiguities:
-        return dialect, build(parsed.reading(dialect or "jags"), data.arrays, dialect or "jags")
+        try:
+            return dialect, build(parsed.reading(dialect or "jags"), data.arrays, dialect or "jags")
+        except BugsError as error:
+            if parsed.ambiguities:
+                _suggest_other_dialect(error, parsed, data, "jags" if dialect == "bugs" else "bugs")
+            raise
     graphs: dict[Dialect, Graph] = {}
     errors = []
     for each in ("jags", "bugs"):
@@ -29,6 +34,23 @@ def read(parsed: ParsedModel, data: Dataset, dialect: Dialect | None) -> tuple[D
             message, span, hint="write the one that you mean, or choose with --dialect bugs or --dialect jags"
         )
     return graphs.popitem()
+
+
+def _suggest_other_dialect(error: BugsError, parsed: ParsedModel, data: Dataset, other: Dialect) -> None:
+    """Replace the hint of each fault that the other dialect's reading does not have."""
+    try:
+        build(parsed.reading(other), data.arrays, other)
+        remaining = set()
+    except BugsError as rival:
+        remaining = {(each.span, each.message) for each in (rival, *rival.others)}
+    for fault in (error, *error.others):
+        if (fault.span, fault.message) not in remaining:
+            above = [each for each in parsed.ambiguities if fault.span and each.span.start < fault.span.end]
+            nearest = above[-1] if above else parsed.ambiguities[0]
+            fault.hint = (
+                f"on line {nearest.span.line}, WinBUGS and OpenBUGS read {nearest.span.text} as {nearest.as_bugs}, "
+                f"and JAGS as {nearest.as_jags}; write the one that you mean, or run with --dialect {other}"
+            )
 
 
 def notes_on(program: Program, data: Dataset, graph: Graph) -> tuple[str, ...]:

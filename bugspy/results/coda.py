@@ -32,7 +32,8 @@ def write(quantities: Quantities, stem: StrPath) -> None:
         for cell in np.argwhere(kept.defined.T).tolist()
     ]
     index, *chains = paths_of(stem, quantities.chains)
-    lines = "".join(f"{recording.burnin + 1 + recording.thin * draw}  %.6g\n" for draw in range(length)).encode()
+    # A float's repr is the shortest text that reads back as the same number.
+    lines = "".join(f"{recording.burnin + 1 + recording.thin * draw}  %r\n" for draw in range(length)).encode()
     for chain, path in enumerate(chains):
         with replacing(path) as file:
             for variable, cell in cells:
