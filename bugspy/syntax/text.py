@@ -29,7 +29,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         contents = bytes(_contents(path))
     except OSError as error:
         raise unreadable(path, error) from None
-    text = UnicodeDammit(contents, user_encodings=_ENCODINGS).unicode_markup or ""
+    text = UnicodeDammit(contents or "", user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         hint = "save it as plain text in UTF-8 (from Excel, as CSV UTF-8; from WinBUGS, as .txt and not .odc)"
         raise BugsError(f"{os.fspath(path)} is not plain text: it holds zero bytes", hint=hint)

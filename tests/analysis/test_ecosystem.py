@@ -40,7 +40,7 @@ def test_coda_files_have_the_layout_of_jags(fit, tmp_path):
     assert [line.split()[0] for line in index if line[0] == "m"] == ["m[1,1]", "m[2,1]", "m[1,2]", "m[2,2]"]
     first = int(next(line for line in index if line.startswith("rate[2] ")).split()[1])
     lines = (tmp_path / "achain2.txt").read_text().splitlines()
-    assert lines[first - 1 : first + 1] == [f"{11 + 2 * k}  {fit['rate'][1, k, 1]:.6g}" for k in (0, 1)]
+    assert lines[first - 1 : first + 1] == [f"{11 + 2 * k}  {fit['rate'][1, k, 1]}" for k in (0, 1)]
     again = bugspy.read_coda(tmp_path / "a")
     assert again["m"] == pytest.approx(fit["m"], rel=1e-5)
     assert (again.recording.burnin, again.recording.thin) == (10, 2)
