@@ -1,6 +1,6 @@
 """A graph's plans and machine code, each made when it is first needed, and shared by all runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal
@@ -12,7 +12,8 @@ from bugspy.graph.variables import Variable
 from bugspy.limits import refusing_excess
 from bugspy.native.program import BUILDING
 from bugspy.results import quantities
-from bugspy.runner.monitors import DEVIANCE, Monitors, stem_of
+from bugspy.runner.monitors import DEVIANCE, MOST_ELEMENTS_BY_DEFAULT, Monitors, stem_of
+from bugspy.runner.running import varying
 from bugspy.runner.snapshots import Snapshot
 from bugspy.runner.starts import Starter
 from bugspy.runner.sweep import Sweep
@@ -48,11 +49,21 @@ class Engine:
         is_same = sweep.program.fingerprint == fingerprint and all(each.fits(sweep) for each in snapshots)
         return sweep if is_same else None
 
+    def keeping(self, names: Collection[str]) -> "Engine":
+        """An engine that keeps the draws of the same variables as an earlier run, whatever is too large today."""
+        if self.monitors.requested or set(names) == set(self.monitors.names):
+            return self
+        with BUILDING:
+            return replace(self, monitors=Monitors(self.monitors.graph, None, names), sweeps={})
+
     def reported(self, labels: Mapping[str, tuple]) -> dict[str, np.ndarray]:
         """Marks the cells that are quantities: those that were asked for and that the model defines."""
         monitors, reported = self.monitors, {DEVIANCE: np.array(True)}
         for variable in [*monitors.variables, *monitors.too_large]:
-            defined = variable.defined.reshape(variable.shape)
+            # A large array of data with a few gaps is monitored for the sake of those gaps.
+            is_mostly_data = variable.known.sum() > MOST_ELEMENTS_BY_DEFAULT and variable in monitors.variables
+            only_gaps = is_mostly_data and not monitors.requested and varying(variable).any()
+            defined = (varying(variable) if only_gaps else variable.defined).reshape(variable.shape)
             cells = quantities.Variable(variable.name, defined, labels.get(variable.name, ()))
             names = [name for name in monitors.requested if stem_of(name) == variable.name] or [variable.name]
             reported[variable.name] = np.asarray(np.any([cells.marks_of(name) for name in names], axis=0))

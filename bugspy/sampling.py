@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -20,7 +20,7 @@ from bugspy.runner.concerns import concerns_of
 from bugspy.runner.inits import unused_inits
 from bugspy.runner.interrupts import uninterrupted
 from bugspy.runner.monitors import DEVIANCE, Monitors
-from bugspy.runner.recording import Recording
+from bugspy.runner.recording import Concern, Recording
 from bugspy.runner.snapshots import Snapshot
 from bugspy.runner.sweep import Sweep
 from bugspy.samplers.choices import Choice
@@ -29,8 +29,9 @@ from bugspy.samplers.plan import Schedule
 from bugspy.warmup import warm_up
 
 FIRST_BURNIN, MOST_BURNIN = 1000, 32_000
-FIRST_DRAWS, MOST_DRAWS = 1000, 250_000
-MOST_VALUES = 40_000_000  # in all the draws of a run that sizes itself
+FIRST_DRAWS, MOST_DRAWS = 1000, 250_000  # the second counts also the draws that the run thins out
+FEWEST_DRAWS_TO_GIVE_UP = 8000
+MOST_VALUES = 40_000_000  # that a run which sizes itself holds at once
 RHAT_AFTER_BURNIN = 1.1
 
 F = TypeVar("F", bound=Fit)
@@ -48,6 +49,11 @@ class Options:
     monitor: tuple[str, ...] | None
     inits: tuple[Dataset, ...]
     choices: tuple[Choice, ...]
+    thinned: int = 1
+    """The factor by which the run itself has raised `thin`, to make room for more draws."""
+
+    def as_given(self) -> "Options":
+        return replace(self, thin=self.thin // self.thinned, thinned=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,7 @@ class Launch:
     """Chains on their way from the seed to the end of burn-in."""
 
     def __init__(self, engine: Engine, options: Options, threads: int | None = None) -> None:
-        self._engine, self._options, self._threads = engine, options, threads
+        self._engine, self._options, self._threads = engine, options.as_given(), threads
         self._first_draws = min(options.draws or FIRST_DRAWS, FIRST_DRAWS)
         self.notes: list[str] = []
 
@@ -151,6 +157,8 @@ class Run(Launch, Generic[F]):
             self._take_up(so_far, bookmark)
 
     def _take_up(self, recording: Recording, bookmark: Bookmark) -> None:
+        self._engine = self._engine.keeping(recording.draws)
+        self._reported = self._engine.reported(self._labels)
         _check_same_variables(recording, self._engine.monitors)
         self.notes += recording.notes
         if sweep := self._engine.same_as(recording.schedule, bookmark.fingerprint, bookmark.snapshots):
@@ -160,14 +168,14 @@ class Run(Launch, Generic[F]):
             self._tune_again(recording, bookmark)
         self._chains.burnin = recording.burnin
         self._chains.adopt(recording.draws, bookmark.kept)
-        self._goal = bookmark.goal
+        self._engine.monitors.running.recall(recording.moments, bookmark.kept, self._chains.memories)
+        self._options, self._goal = bookmark.options, bookmark.goal
 
     def _tune_again(self, recording: Recording, bookmark: Bookmark) -> None:
-        monitors, snapshots = self._engine.monitors, bookmark.snapshots
+        snapshots = bookmark.snapshots
         self._start_from([snapshot.blank_memory() for snapshot in snapshots], tuple(s.inits for s in snapshots))
         # As long as the first warm-up came to be, so that scouts can afford to find the same modes.
         self._warm_up(min(recording.burnin, MOST_BURNIN))
-        monitors.recall(recording.moments, bookmark.kept, self._chains.memories)
         self.notes.append(
             f"after draw {bookmark.kept:,} the samplers were tuned again, as the compiled code had changed (another"
             " release or processor): the later draws are valid, but not those of an unbroken run"
@@ -215,12 +223,39 @@ class Run(Launch, Generic[F]):
         return fit
 
     def _until_converged(self, fit: F) -> F:
-        chains = self._chains
-        most = min(MOST_DRAWS, MOST_VALUES // (len(chains.memories) * max(1, self._engine.monitors.width)))
-        while fit.shortfall > 1 and chains.kept < most:
-            self._goal = min(most, 100 * math.ceil(chains.kept * min(max(1.25 * fit.shortfall, 1.5), 8) / 100))
-            fit = self._with_draws(self._goal)
+        """The run grows for as long as that may mend some variable. Each decision rests on the fit alone."""
+        convergence = fit.convergence
+        while convergence.shortfall > 1:
+            made = self._chains.kept * self._options.thinned
+            if made + self._options.thinned > MOST_DRAWS:
+                fit.remark(_about_limit(self._options))
+                break
+            room, shortfall = MOST_DRAWS / made, convergence.shortfall
+            if made >= FEWEST_DRAWS_TO_GIVE_UP and convergence.failing:
+                hopeful = [name for name in convergence.failing if not convergence.is_hopeless(name, room)]
+                if not hopeful:
+                    fit.remark(_about_giving_up(self._options))
+                    break
+                shortfall = max(map(convergence.shortfall_of, hopeful))
+            # A run that seems bound to fail takes shorter steps, so that it can give up sooner.
+            growth = min(max(1.25 * shortfall, 1.5), 8 if shortfall < room or made == FIRST_DRAWS else 3)
+            del fit, convergence  # so that their draws are freed
+            fit = self._with_draws(self._aim_at(100 * math.ceil(self._chains.kept * growth / 100)))
+            convergence = fit.convergence
         return fit
+
+    def _aim_at(self, draws: int) -> int:
+        """Set the goal for a run of this length, which is thinned from its start if the draws would not fit."""
+        chains, options = self._chains, self._options
+        room = max(FIRST_DRAWS, MOST_VALUES // (len(chains.memories) * max(1, self._engine.monitors.width)))
+        draws = min(draws, MOST_DRAWS // options.thinned)
+        factor = math.ceil(draws / room)
+        with uninterrupted():
+            if factor > 1:
+                chains.thin_out(factor, options.thin)
+                self._options = replace(options, thin=options.thin * factor, thinned=options.thinned * factor)
+            self._goal = max(draws // factor, chains.kept + 1)
+        return self._goal
 
     def _with_draws(self, draws: int) -> F:
         self._chains.extend(max(0, draws - self._chains.kept), self._options.thin)
@@ -229,12 +264,12 @@ class Run(Launch, Generic[F]):
     def fit(self, interrupted: bool = False) -> F:
         """The run so far. Its bookmark holds only until the chains move."""
         chains, monitors, options = self._chains, self._engine.monitors, self._options
-        schedule, draws = chains.sweep.schedule, monitors.unpack(chains.draws)
+        schedule, draws = chains.sweep.schedule, monitors.views(chains.draws)
         recording = Recording(
             draws,
             self._reported,
             _sampled(monitors, schedule),
-            monitors.moments(chains.memories),
+            monitors.running.moments(chains.memories),
             self._labels,
             chains.burnin,
             options.thin,
@@ -242,7 +277,8 @@ class Run(Launch, Generic[F]):
             interrupted,
             tuple(dict.fromkeys(self.notes)),
             schedule.name,
-            concerns_of(self._engine.starter, schedule, chains.memories, draws),
+            (*concerns_of(self._engine.starter, schedule, chains.memories, draws), *_about_no_evidence(chains)),
+            options.monitor or (),
         )
         if self._goal is None and not chains.kept:
             return self._make_fit(recording, bookmark=Bookmark(options))
@@ -252,11 +288,35 @@ class Run(Launch, Generic[F]):
         return self._make_fit(recording, bookmark=bookmark)
 
 
+def _about_limit(options: Options) -> str:
+    sweeps = MOST_DRAWS * options.as_given().thin
+    return f"The run stopped at its limit of {sweeps:,} sweeps after burn-in. Give --draws or --thin for a longer one."
+
+
+def _about_giving_up(options: Options) -> str:
+    sweeps = MOST_DRAWS * options.as_given().thin
+    return (
+        f"The run stopped early: what fails mixes too slowly to converge within the limit of {sweeps:,} sweeps. "
+        "Give --draws to run on regardless."
+    )
+
+
+def _about_no_evidence(chains: Chains) -> Iterator[Concern]:
+    """A function of the unknowns that never changed, such as step(x - 100), says nothing of how they mix."""
+    monitors = chains.sweep.monitors
+    unknowns = {group.variable for group in monitors.graph.unknowns}
+    if not (monitors.requested and unknowns and unknowns.isdisjoint(monitors.variables) and chains.kept):
+        return
+    draws = chains.draws
+    if all(((each == draws[0, 0]) | np.isnan(each)).all() for each in (draws[:, -1], draws)):
+        text = "Nothing that is monitored varies, so nothing shows that the chains mix. Monitor a parameter as well."
+        yield Concern(text, (), "blocks")
+
+
 def _check_same_variables(recording: Recording, monitors: Monitors) -> None:
     kept = {name: (1, 1, *draws.shape[2:]) for name, draws in recording.draws.items()}
-    summed = {name: moments.mean.shape for name, moments in recording.moments.items()}
-    same_kept = kept == {name: one.shape for name, one in monitors.unpack(np.empty((1, 1, monitors.width))).items()}
-    if not same_kept or (summed and summed != {variable.name: variable.shape for variable in monitors.too_large}):
+    same_kept = kept == {name: one.shape for name, one in monitors.views(np.empty((1, 1, monitors.width))).items()}
+    if not (same_kept and monitors.running.can_recall(recording.moments)):
         raise DataError("this run cannot go on: its draws are not those of its model", hint="start a new run")
 
 

@@ -17,14 +17,15 @@ from bugspy.data import Dataset
 from bugspy.errors import DataError, Source, UsageError
 from bugspy.files import StrPath, check_writable, replacing
 from bugspy.limits import require_count, require_memory
-from bugspy.runner.recording import Concern, Moments, Recording
+from bugspy.runner.padded import PaddedDraws
+from bugspy.runner.recording import Batches, Concern, Moments, Recording
 from bugspy.runner.snapshots import STREAMS, Snapshot
 from bugspy.samplers.choices import Choice
 from bugspy.sampling import Bookmark, Options
 from bugspy.syntax.text import unreadable
 from bugspy.syntax.tree import Dialect
 
-FORMAT, VERSION = "bugspy fit", 1
+FORMAT, VERSION = "bugspy fit", 2
 COUNTS = ("chains", "burnin", "draws", "thin", "seed")
 
 T = TypeVar("T")
@@ -102,16 +103,17 @@ def _as_tree(stored: Stored) -> dict[str, Any]:
         },
         "options": {
             **{name: getattr(options, name) for name in COUNTS},
+            "thinned": options.thinned,
             "monitor": options.monitor,
             "inits": [each.arrays for each in options.inits],
             "choices": [{"variables": each.variables, "sampler": each.sampler} for each in options.choices],
         },
         "results": {
             "kept": bookmark.kept,
-            "draws": recording.draws,
+            "draws": _each(_draws_as_tree, recording.draws),
             "defined": recording.defined,
             "sampled": recording.sampled,
-            "moments": {name: {"mean": each.mean, "sd": each.sd} for name, each in recording.moments.items()},
+            "moments": _each(_moments_as_tree, recording.moments),
             "labels": recording.labels,
             "burnin": recording.burnin,
             "interrupted": recording.interrupted,
@@ -126,6 +128,16 @@ def _as_tree(stored: Stored) -> dict[str, Any]:
             "chains": [{"values": s.values, "streams": s.streams, "buffers": s.buffers} for s in bookmark.snapshots],
         },
     }
+
+
+def _draws_as_tree(draws: np.ndarray | PaddedDraws) -> Any:
+    if isinstance(draws, PaddedDraws):
+        return {"columns": draws.columns, "varying": draws.varying, "constants": draws.constants}
+    return draws
+
+
+def _moments_as_tree(moments: Moments) -> dict[str, Any]:
+    return {"mean": moments.mean, "sd": moments.sd, "batches": moments.batches and vars(moments.batches)}
 
 
 def _from_tree(tree: dict[str, Any]) -> Stored:
@@ -147,7 +159,10 @@ def _options(tree: dict[str, Any]) -> Options:
     for name in COUNTS:
         _require(tree[name] is not None or name in ("burnin", "draws"), f"it gives no {name}")
         require_count(name, tree[name])
+    thinned = _count(tree.get("thinned", 1))
+    _require(thinned > 0 and tree["thin"] % thinned == 0, "its thinning is impossible")
     return Options(
+        thinned=thinned,
         **{name: tree[name] for name in COUNTS},
         monitor=_optional(_texts, tree["monitor"]),
         inits=tuple(Dataset(_each(_reals, each)) for each in tree["inits"]),
@@ -156,8 +171,9 @@ def _options(tree: dict[str, Any]) -> Options:
 
 
 def _recording(tree: dict[str, Any], options: Options, kept: int) -> Recording:
-    draws = _each(_reals, tree["draws"])
-    moments = _each(lambda each: Moments(_reals(each["mean"]), _reals(each["sd"])), tree["moments"])
+    draws = _each(_draws, tree["draws"])
+    moments = _each(lambda each: _moments(each, options.chains), tree["moments"])
+    _require(kept > 0 or not moments, "it has moments of no draws")
     defined, sampled = _each(_marks, tree["defined"]), _each(_marks, tree["sampled"])
     labels = _each(lambda axes: tuple(_optional(_texts, axis) for axis in axes), tree["labels"])
     shapes = {name: marks.shape for name, marks in defined.items()}
@@ -181,7 +197,34 @@ def _recording(tree: dict[str, Any], options: Options, kept: int) -> Recording:
         _texts(tree["notes"]),
         _text(tree["schedule"]),
         tuple(map(_concern, tree["concerns"])),
+        options.monitor or (),
     )
+
+
+def _draws(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return _reals(item)
+    draws = PaddedDraws(_reals(item["columns"]), _marks(item["varying"]), _reals(item["constants"]))
+    fits = draws.columns.shape[2:] == (draws.varying.sum(),) and draws.constants.shape == draws.varying.shape
+    _require(fits, "the shapes of its arrays disagree")
+    return draws
+
+
+def _moments(tree: dict[str, Any], chains: int) -> Moments:
+    mean, sd = _reals(tree["mean"]), _reals(tree["sd"])
+    if (own := tree.get("batches")) is None:
+        return Moments(mean, sd)
+    means, squares, sums = (tuple(map(_reals, own[key])) for key in ("means", "squares", "sums"))
+    batches = Batches(_marks(own["varying"]), _count(own["count"]), means, squares, sums, _count(own["unbatched"]))
+    cells = batches.varying.sum()
+    agreements = [
+        batches.varying.shape == mean.shape and len(means) == len(squares) == len(sums) == chains,
+        0 < batches.count < 2**53 and len(sums[0]) > 0,
+        *(each.shape == (cells,) for each in (*means, *squares)),
+        *(each.shape == (len(sums[0]), cells) for each in sums),
+    ]
+    _require(all(agreements), "the shapes of its arrays disagree")
+    return Moments(mean, sd, batches)
 
 
 def _are_labels_for(axes: tuple[tuple[str, ...] | None, ...], shape: tuple[int, ...]) -> bool:

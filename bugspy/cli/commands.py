@@ -178,7 +178,7 @@ def _report(fit: "Fit", options: Namespace) -> Status:
 
 def _cut_short_in_burnin(fit: "Fit") -> bool:
     """Such a run has nothing worth replacing an earlier file with."""
-    return fit.recording.interrupted and not any(draws.size for draws in fit.values())
+    return fit.recording.interrupted and not fit.bookmark.kept
 
 
 def _tell_notes(notes: tuple[str, ...]) -> None:

@@ -1,7 +1,7 @@
 """Draws as files. A file appears whole or not at all."""
 
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,6 +11,9 @@ from bugspy.errors import UsageError
 from bugspy.files import StrPath, check_writable, replacing
 from bugspy.results import frames
 from bugspy.results.quantities import BATCH_VALUES, Quantities
+from bugspy.runner.padded import PaddedDraws
+
+MOST_PADDING = 100_000_000  # constant and undefined values that one variable may add to a file
 
 
 def check_destination(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
@@ -34,9 +37,20 @@ def write(quantities: Quantities, path: StrPath, as_tree: Callable[[], Any]) -> 
 def _write_npz(quantities: Quantities, file: BinaryIO) -> None:
     # np.savez takes names as keywords, so it cannot save a variable called `file` or `allow_pickle`.
     with zipfile.ZipFile(file, "w") as archive:
-        for name, draws in quantities.recording.draws.items():
+        for name, draws in _arrays(quantities):
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, draws)
+
+
+def _arrays(quantities: Quantities) -> Iterator[tuple[str, np.ndarray]]:
+    """Each variable whole, unless that would be gigabytes of padding. Then each cell that varies has its own name."""
+    for name, variable in quantities.kept.items():
+        draws: np.ndarray | PaddedDraws = quantities.recording.draws[name]
+        if isinstance(draws, PaddedDraws) and draws.columns.size and draws.size - draws.columns.size > MOST_PADDING:
+            for column, cell in enumerate(np.argwhere(draws.varying).tolist()):
+                yield variable.name_of(tuple(cell)), draws.columns[:, :, column]
+        else:
+            yield name, np.asarray(draws)
 
 
 def _write_csv(quantities: Quantities, file: BinaryIO) -> None:
@@ -50,7 +64,8 @@ def _write_csv(quantities: Quantities, file: BinaryIO) -> None:
             stop = min(start + step, quantities.length)
             columns = [np.full((stop - start, 1), chain + 1), np.arange(start + 1, stop + 1)[:, None]]
             for name, variable in quantities.kept.items():
-                columns.append(quantities.recording.draws[name][chain, start:stop][:, variable.defined])
+                draws = quantities.recording.draws[name][chain : chain + 1, start:stop]
+                columns.append(draws[:, :, variable.defined][0])
             lines = line * (stop - start) % tuple(np.hstack(columns).ravel().tolist())
             # R, pandas and NumPy all read these spellings.
             file.write(lines.replace(b"nan", b"NaN").replace(b"inf", b"Inf"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,10 @@ from bugspy.results import coda, exports, frames
 from bugspy.results.convergence import Convergence
 from bugspy.results.quantities import Quantities, UnknownName
 from bugspy.results.summary import Row, Summary
-from bugspy.runner.recording import UNKNOWN_SEED, Recording
+from bugspy.results.verdict import monitor_for, verdict
+from bugspy.runner.recording import UNKNOWN_SEED, Concern, Recording
+
+RUNNING_FIELDS = ("mean", "sd", "mcse", "ess_bulk", "rhat")
 
 
 class Fit(Mapping[str, np.ndarray]):
@@ -25,13 +28,16 @@ class Fit(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         """The draws of a variable (`beta`) or of one cell (`beta[2]`, `rate[north]`), counting from one."""
         if name in self.recording.draws:
-            return self.recording.draws[name]
+            return np.asarray(self.recording.draws[name])
         variable = self._quantities.variable_of(name)
         if variable.name in self.recording.moments:
             hint = f'monitor it by name, or see its running mean and sd in fit.recording.moments["{variable.name}"]'
             raise UnknownName(f"{variable.name} was too large to keep", hint=hint)
         index: tuple[slice | int, ...] = (slice(None), slice(None), *variable.cell_of(name))
-        return self.recording.draws[variable.name][index]
+        return np.asarray(self.recording.draws[variable.name][index])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.recording.draws or super().__contains__(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.recording.draws)
@@ -52,22 +58,37 @@ class Fit(Mapping[str, np.ndarray]):
     @property
     def converged(self) -> bool:
         """Whether no node is stuck, and all that vary have R-hat at most 1.01 and bulk and tail ESS at least 1,000."""
-        return self._convergence.converged
+        return self.convergence.converged
 
     @property
     def verdict(self) -> str:
         """In plain words: what holds, or what fails and what to try."""
-        return self._convergence.verdict
+        return verdict(self.convergence, self.recording.concerns)
+
+    @property
+    def failing(self) -> tuple[str, ...]:
+        """The variables in which some quantity fails the convergence test."""
+        return self.convergence.failing
+
+    @property
+    def usable(self) -> tuple[str, ...]:
+        """The variables that vary and have converged, even if others fail. There are none if the run is in doubt."""
+        return self.convergence.usable
+
+    @property
+    def passing_monitor(self) -> tuple[str, ...]:
+        """A value of `monitor` with which the run would pass: what was kept of the `usable` variables."""
+        return monitor_for(self.convergence, self.usable)
 
     @property
     def shortfall(self) -> float:
         """Roughly the factor by which the run must grow. It is finite, and at most 1 when more draws are not needed."""
-        return self._convergence.shortfall
+        return self.convergence.shortfall
 
     @property
     def worst_rhat(self) -> float:
         """The largest R-hat, at least 1. It is infinite when a node is stuck or the draws are too few."""
-        return self._convergence.worst_rhat
+        return self.convergence.worst_rhat
 
     def to_json(self) -> dict[str, Any]:
         """The run, the verdict and the summary as strict JSON values: None stands for NaN and infinity."""
@@ -82,14 +103,17 @@ class Fit(Mapping[str, np.ndarray]):
             "interrupted": recording.interrupted,
             "converged": self.converged,
             "verdict": self.verdict,
+            "failing": list(self.failing),
+            "usable": list(self.usable),
+            "passing_monitor": list(self.passing_monitor),
             "notes": list(recording.notes),
             "summary": {
                 name: {column: _strict(getattr(row, column)) for column in columns}
                 for name, row in self.summary().items()
             },
             "moments": {
-                name: {"mean": _strict(moments.mean.tolist()), "sd": _strict(moments.sd.tolist())}
-                for name, moments in recording.moments.items()
+                name: {field: _strict_lists(figures[field]) for field in RUNNING_FIELDS if field in figures}
+                for name, figures in self.summary().running.items()
             },
         }
 
@@ -109,13 +133,18 @@ class Fit(Mapping[str, np.ndarray]):
         """An xarray DataTree with the draws as its posterior group."""
         return frames.posterior_tree(self.recording)
 
+    def remark(self, text: str) -> None:
+        """Add a line to the verdict, which changes none of the diagnostics."""
+        self.recording = replace(self.recording, concerns=(*self.recording.concerns, Concern(text, (), "warns")))
+
     @cached_property
-    def _convergence(self) -> Convergence:
+    def convergence(self) -> Convergence:
+        """The diagnostics behind the verdict, by variable."""
         return Convergence(self._quantities)
 
     @cached_property
     def _summary(self) -> Summary:
-        return Summary(self._quantities, self._convergence)
+        return Summary(self._quantities, self.convergence)
 
 
 def read_coda(path: exports.StrPath, chains: Sequence[exports.StrPath] = ()) -> Fit:
@@ -123,7 +152,9 @@ def read_coda(path: exports.StrPath, chains: Sequence[exports.StrPath] = ()) -> 
     return Fit(coda.read(path, chains))
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
+def _strict(value: float) -> float | None:
     return value if math.isfinite(value) else None
+
+
+def _strict_lists(values: np.ndarray) -> Any:
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

@@ -11,6 +11,7 @@ import numpy as np
 
 from bugspy.errors import UsageError, did_you_mean
 from bugspy.runner.monitors import stem_of
+from bugspy.runner.padded import PaddedDraws
 from bugspy.runner.recording import Recording
 
 # A batch and its temporaries stay in the processor's cache.
@@ -19,6 +20,8 @@ BATCH_VALUES = 1 << 16
 _BARE_LABEL = re.compile(r"[^\W\d][\w.+/-]*( [\w.+/-]+)*")
 _SUBSCRIPT = re.compile(r'((?:"(?:[^"\\]|\\.)*"|[^,])*),')
 _RANGE = re.compile(r"(\d+)\s*(?::\s*(\d+))?")
+
+Statistics = Callable[[np.ndarray], np.ndarray]
 
 
 class UnknownName(UsageError, KeyError):
@@ -81,17 +84,35 @@ class Variable:
         ranges = ",".join(f"1:{length}" for length in self.defined.shape)
         return f"its cells are {self.name}[{ranges}]" if ranges else "it is a scalar"
 
+    def measure(self, draws: np.ndarray | PaddedDraws, statistics: Statistics, count: int) -> np.ndarray:
+        """The `count` statistics of its quantities, shaped (count, quantity)."""
+
+        def of_cells(array: np.ndarray, cells: np.ndarray) -> np.ndarray:
+            return np.hstack([np.empty((count, 0)), *map(statistics, _in_batches(array, cells))])
+
+        if not isinstance(draws, PaddedDraws):
+            return of_cells(draws, self.cells)
+        figures, varying = np.empty((count, len(self.cells))), draws.varying[self.defined]
+        figures[:, varying] = of_cells(draws.columns, np.argwhere(self.defined[draws.varying]))
+        # A few draws of a constant say all that the rest would.
+        figures[:, ~varying] = of_cells(draws[:, :2], self.cells[~varying])
+        return figures
+
     def batches(self, draws: np.ndarray) -> Iterator[np.ndarray]:
         """The quantities' draws, a few quantities at a time, shaped (quantity, chain, draw)."""
-        by_cell = np.moveaxis(draws, (0, 1), (-2, -1))
-        step = max(1, BATCH_VALUES // max(1, draws.shape[0] * draws.shape[1]))
-        for start in range(0, len(self.cells), step):
-            cells = self.cells[start : start + step]
-            yield np.ascontiguousarray(by_cell[*cells.T]).reshape(len(cells), *draws.shape[:2])
+        return _in_batches(draws, self.cells)
+
+
+def _in_batches(draws: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray]:
+    step = max(1, BATCH_VALUES // max(1, draws.shape[0] * draws.shape[1]))
+    for start in range(0, len(cells), step):
+        some = cells[start : start + step]
+        by_draw = np.asarray(draws[:, :, *some.T]).reshape(*draws.shape[:2], len(some))
+        yield np.ascontiguousarray(np.moveaxis(by_draw, 2, 0))
 
 
 class Quantities:
-    """The variables of a recording: `kept` ones have draws, and `running` ones only moments."""
+    """The variables of a recording: `kept` ones have draws, and `running` ones only running statistics."""
 
     def __init__(self, recording: Recording) -> None:
         def variable(name: str, defined: np.ndarray) -> Variable:
@@ -103,20 +124,31 @@ class Quantities:
             name: variable(name, recording.defined.get(name, ~np.isnan(moments.mean)))
             for name, moments in recording.moments.items()
         }
-        self.chains, self.length = next((draws.shape[:2] for draws in recording.draws.values()), (0, 0))
+        batches = [moments.batches for moments in recording.moments.values() if moments.batches]
+        shapes = [draws.shape[:2] for draws in recording.draws.values()] + [(len(b.means), b.count) for b in batches]
+        self.chains, self.length = shapes[0] if shapes else (0, 0)
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the kept quantities, in the order of `measure`."""
         return [name for variable in self.kept.values() for name in variable.quantity_names()]
 
-    def measure(self, statistics: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+    def name_of(self, variable: str, number: int) -> str:
+        """The name of one of a variable's quantities or, if it has batch means, of the cells that have them."""
+        if variable in self.kept:
+            return self.kept[variable].name_of(tuple(self.kept[variable].cells[number]))
+        batches = self.recording.moments[variable].batches
+        assert batches is not None
+        cell = np.unravel_index(np.flatnonzero(batches.varying)[number], batches.varying.shape)
+        return self.running[variable].name_of(tuple(map(int, cell)))
+
+    def measure(self, statistics: Statistics, count: int) -> np.ndarray:
         """The `count` statistics of every kept quantity, shaped (count, quantity)."""
         # Once it has freed a block this large, glibc reuses the batches' temporaries instead of handing them back to
         # the system and faulting them in again, which takes as long as all the arithmetic.
         np.empty(24 << 20, dtype=np.uint8)
-        batches = (batch for name, kept in self.kept.items() for batch in kept.batches(self.recording.draws[name]))
-        return np.hstack([np.empty((count, 0)), *map(statistics, batches)])
+        parts = [kept.measure(self.recording.draws[name], statistics, count) for name, kept in self.kept.items()]
+        return np.hstack([np.empty((count, 0)), *parts])
 
     def variable_of(self, name: str) -> Variable:
         variables = self.kept | self.running

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bugspy.results.convergence import Convergence
 from bugspy.results.estimates import estimate
 from bugspy.results.frames import rows_frame
@@ -45,10 +47,9 @@ class Summary(Mapping[str, Row]):
     """Rows by name, which print as a table. Cells of variables too large to keep are found by name but not listed."""
 
     def __init__(self, quantities: Quantities, convergence: Convergence) -> None:
-        self._quantities = quantities
+        self._quantities, self._convergence, kept = quantities, convergence, convergence.kept
         *estimates, undefined = quantities.measure(estimate, 7)
-        columns = [*estimates, convergence.ess_bulk, convergence.ess_tail, convergence.rhat]
-        columns += [undefined.astype(int), convergence.stuck, convergence.failing]
+        columns = [*estimates, kept.ess_bulk, kept.ess_tail, kept.rhat, undefined.astype(int), kept.stuck, kept.failing]
         self._rows = {row.name: row for row in map(Row, quantities.names, *(column.tolist() for column in columns))}
 
     def __getitem__(self, name: str) -> Row:
@@ -100,16 +101,30 @@ class Summary(Mapping[str, Row]):
             f"after a burn-in of {recording.burnin:,}{seed}{'; interrupted' * recording.interrupted}"
         )
 
+    @cached_property
+    def running(self) -> dict[str, dict[str, np.ndarray]]:
+        """For each variable too large to keep, the fields of its rows as arrays in its own shape."""
+        figures = {}
+        for name, moments in self._quantities.recording.moments.items():
+            figures[name] = own = {"mean": moments.mean, "sd": moments.sd}
+            if moments.batches and (findings := self._convergence.by_variable.get(name)):
+                for field, blank in (("ess_bulk", np.nan), ("rhat", np.nan), ("stuck", False), ("failing", False)):
+                    own[field] = np.full(moments.mean.shape, blank)
+                    own[field][moments.batches.varying] = getattr(findings, field)
+                own["mcse"] = np.where(moments.sd == 0, 0, moments.sd / np.sqrt(own["ess_bulk"]))
+        return figures
+
     def _running_row(self, variable: Variable, cell: tuple[int, ...]) -> Row:
-        moments = self._quantities.recording.moments[variable.name]
-        return Row(variable.name_of(cell), float(moments.mean[cell]), float(moments.sd[cell]))
+        figures = {field: array[cell].item() for field, array in self.running[variable.name].items()}
+        return Row(variable.name_of(cell), **figures)
 
     def _running_table(self, variable: Variable) -> str:
         size = len(variable.cells)
         rows = [self._running_row(variable, tuple(cell)) for cell in variable.cells[:RUNNING_CELLS_SHOWN]]
+        cells = [(*row[:4], row[7], *row[9:]) for row in map(cells_of_row, rows)]
         lines = [
-            f"{variable.name} ({size:,} cells) is too large to keep; it has running means and sds, and no diagnostics.",
-            align([(*HEADINGS[:3], ""), *((*cells_of_row(row)[:3], "") for row in rows)]),
+            f"{variable.name} ({size:,} cells) is too large to keep; its figures are from running statistics.",
+            align([(*HEADINGS[:4], "ESS", *HEADINGS[9:]), *cells]),
         ]
         if size > len(rows):
             lines.append(f"... and {size - len(rows):,} more, all of which are in the JSON summary")

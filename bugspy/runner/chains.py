@@ -84,7 +84,12 @@ class Chains:
             self.burnin, self.kept = self.burnin + self.kept * thin, 0
             self._draws = np.empty_like(self.draws)
             for memory in self.memories:
-                self.sweep.monitors.forget(memory)
+                self.sweep.monitors.running.forget(memory)
+
+    def thin_out(self, factor: int, thin: int) -> None:
+        """Keep only the draws that a run with `factor` times this thinning would have kept."""
+        self.sweeps_since_draw += self.kept % factor * thin
+        self._draws, self.kept = self.draws[:, factor - 1 :: factor].copy(), self.kept // factor
 
     def warm(self, sweeps: int) -> float:
         """Sweep with tuning on. Gives the instructions that a sweep took."""

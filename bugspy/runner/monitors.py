@@ -1,9 +1,10 @@
 """What is kept from each sweep, and the code that computes and keeps it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from bugspy.native.expression import Expr, Row
 from bugspy.native.functions import add_all, all_of, in_range, reduce, select
 from bugspy.native.random import Random
 from bugspy.native.rewriting import nodes
-from bugspy.native.storage import Buffer, Memory
-from bugspy.runner.recording import Moments
+from bugspy.native.storage import Buffer
+from bugspy.runner.padded import PaddedDraws
+from bugspy.runner.running import RunningStatistics, spans_of, varying, varying_cells
 
 MOST_ELEMENTS_BY_DEFAULT = 2000
 DEVIANCE = "deviance"
@@ -44,9 +46,10 @@ def _by_default(graph: Graph) -> list[Variable]:
 
 
 def _too_large(variables: Sequence[Variable]) -> list[Variable]:
-    """Those for which there is no room, when the smallest go first. Constants need none."""
-    by_size = sorted((each for each in variables if each.address is not None), key=lambda variable: variable.size)
-    totals = accumulate(variable.size for variable in by_size)
+    """Those for which there is no room, when the smallest go first. Constant and undefined cells need none."""
+    sizes = {variable: int(varying(variable).sum()) for variable in variables}
+    by_size = sorted(variables, key=sizes.__getitem__)
+    totals = accumulate(sizes[variable] for variable in by_size)
     return [variable for variable, total in zip(by_size, totals, strict=True) if total > MOST_ELEMENTS_BY_DEFAULT]
 
 
@@ -81,18 +84,14 @@ def compute_or_draw(stages: Sequence[Stage], stream_of: Callable[[Drawn], Random
     run_forward([stage.changed(_with_undefined_values) for stage in stages], lambda g: _predict(g, stream_of(g)))
 
 
-def _cells_of(variables: Sequence[Variable]) -> np.ndarray:
-    ranges = [v.address + np.arange(v.size) for v in variables if v.address is not None]
-    return np.concatenate([np.empty(0, int), *ranges])
-
-
 class Monitors:
-    """`variables` have their draws kept, and those that are `too_large` only running moments.
+    """`variables` have their draws kept, and those that are `too_large` only `running` statistics.
 
-    A variable is kept whole, even if only some of its elements are `requested`.
+    A variable is kept whole, even if only some of its elements are `requested`. A run that goes on from another
+    names the variables of which that one `kept` draws.
     """
 
-    def __init__(self, graph: Graph, names: Sequence[str] | None) -> None:
+    def __init__(self, graph: Graph, names: Sequence[str] | None, kept: Collection[str] | None = None) -> None:
         self.graph, self.requested = graph, names or ()
         names = names and [stem_of(name) for name in names]
         self.wants_deviance = names is not None and DEVIANCE in names and DEVIANCE not in graph.variables
@@ -100,13 +99,15 @@ class Monitors:
             wanted = _by_default(graph)
         else:
             wanted = [self._named(name) for name in dict.fromkeys(names) if name != DEVIANCE or not self.wants_deviance]
-        self.too_large = _too_large(wanted) if names is None else []
+        if names is not None:
+            self.too_large = []
+        else:
+            self.too_large = _too_large(wanted) if kept is None else [v for v in wanted if v.name not in kept]
         self.variables = [variable for variable in wanted if variable not in self.too_large]
         self.names = [variable.name for variable in self.variables] + [DEVIANCE] * self.wants_deviance
-        self._cells, self._large_cells = _cells_of(self.variables), _cells_of(self.too_large)
+        self.running = RunningStatistics(self.too_large)
+        self._cells, self._spans = varying_cells(self.variables), spans_of(self.variables)
         self.width = len(self._cells) + self.wants_deviance
-        self._count = Buffer(1)
-        self._means, self._squares = Buffer(len(self._large_cells)), Buffer(len(self._large_cells))
 
     def _named(self, name: str) -> Variable:
         if name not in self.graph.variables:
@@ -118,78 +119,47 @@ class Monitors:
         """Whether anything that is kept depends on these cells."""
         if not cells.size or self.wants_deviance:
             return bool(cells.size)
-        marked, kept = np.zeros(self.graph.layout.size, bool), np.concatenate([self._cells, self._large_cells])
+        marked, kept = np.zeros(self.graph.layout.size, bool), np.concatenate([self._cells, self.running.cells])
         marked[cells] = True
         reached_from(self.graph.ancestry(kept), marked)
         return bool(marked[kept].any())
 
     def emit(self, number: Expr) -> None:
         """Emit the keeping of the current state as draw `number`."""
-        compute_or_draw(self.graph.ancestry(np.concatenate([self._cells, self._large_cells])))
+        compute_or_draw(self.graph.ancestry(np.concatenate([self._cells, self.running.cells])))
         self.keep(number)
 
     def keep(self, number: Expr) -> None:
-        for variable, start in self._starts().items():
-            element, address = Row(variable.size), self.graph.layout.address(variable)
-            plate(element, put(DRAWS[element + (number * self.width + start)], STATE[element + address]))
+        for span in self._spans.values():
+            if (cell := Row(span.stop - span.start)).size:
+                place = DRAWS[cell + (number * self.width + span.start)]
+                plate(cell, put(place, STATE[cell.column(self._cells[span])]))
         if self.wants_deviance:
             observed = [factor for factor in self.graph.factors if factor.source.observed]
             log_likelihood = add_all(reduce("sum", f.row, 0, f.size, f.log_density) for f in observed)
             DRAWS[(number + 1) * self.width - 1] = -2 * log_likelihood
-        if self.too_large:
-            self._accumulate()
+        if self.running.cells.size:
+            self.running.emit()
 
-    def _starts(self) -> dict[Variable, int]:
-        varying = [variable for variable in self.variables if variable.address is not None]
-        return dict(zip(varying, np.cumsum([0, *(variable.size for variable in varying)]).tolist(), strict=False))
-
-    def _accumulate(self) -> None:
-        """Welford's running mean and sum of squares."""
-        self._count[0] += 1
-        cell = Row(len(self._large_cells))
-        x, mean = STATE[cell.column(self._large_cells)], self._means[cell]
-        moved = mean + (x - mean) * (1 / self._count[0])
-        plate(cell, put(mean, moved), put(self._squares[cell], self._squares[cell] + (x - mean) * (x - moved)))
-
-    def forget(self, memory: Memory) -> None:
-        for buffer in (self._count, self._means, self._squares):
-            memory[buffer][:] = 0
+    def views(self, draws: np.ndarray) -> dict[str, Any]:
+        """Views of an array of (chain, draw, width), by variable: arrays, or `PaddedDraws` where cells are left out."""
+        views: dict[str, Any] = {}
+        for variable, span in self._spans.items():
+            if span.stop - span.start == variable.size:
+                views[variable.name] = draws[:, :, span].reshape(*draws.shape[:2], *variable.shape)
+            else:
+                marks, values = varying(variable).reshape(variable.shape), variable.values.reshape(variable.shape)
+                views[variable.name] = PaddedDraws(draws[:, :, span], marks, np.asarray(values, float))
+        return views | ({DEVIANCE: draws[:, :, -1]} if self.wants_deviance else {})
 
     def unpack(self, draws: np.ndarray) -> dict[str, np.ndarray]:
-        """Views of an array of (chain, draw, width), by variable."""
-        starts, leading, arrays = self._starts(), draws.shape[:2], {}
-        for variable in self.variables:
-            shape = (*leading, *variable.shape)
-            if variable in starts:
-                arrays[variable.name] = draws[:, :, starts[variable] :][:, :, : variable.size].reshape(shape)
-            else:
-                arrays[variable.name] = np.broadcast_to(variable.values.reshape(variable.shape), shape)
-        return arrays | ({DEVIANCE: draws[:, :, -1]} if self.wants_deviance else {})
+        """The `views` as whole arrays."""
+        return {name: np.asarray(view) for name, view in self.views(draws).items()}
 
     def pack(self, arrays: Mapping[str, np.ndarray], draws: np.ndarray) -> None:
-        """The reverse of `unpack`."""
-        for name, view in self.unpack(draws).items():
-            if view.flags.writeable:
+        """The reverse of `views` and of `unpack`."""
+        for name, view in self.views(draws).items():
+            if isinstance(view, PaddedDraws):
+                view.columns[...] = arrays[name][:, :, view.varying]
+            else:
                 view[...] = arrays[name]
-
-    def recall(self, moments: Mapping[str, Moments], count: int, memories: Sequence[Memory]) -> None:
-        """Share pooled moments, of `count` draws a chain, among the chains."""
-        for memory in memories if moments else ():
-            own = [moments[variable.name] for variable in self.too_large]
-            memory[self._count][0] = count
-            memory[self._means][:] = np.concatenate([each.mean.ravel() for each in own])
-            variances = np.concatenate([each.sd.ravel() for each in own]) ** 2
-            memory[self._squares][:] = variances * (count - 1 / len(memories))
-
-    def moments(self, memories: Sequence[Memory]) -> dict[str, Moments]:
-        counts = [memory[self._count][0] for memory in memories]
-        if not self.too_large or sum(counts) < 2:
-            return {}
-        chains = list(zip(counts, memories, strict=True))
-        with np.errstate(all="ignore"):
-            mean = sum(count * memory[self._means] for count, memory in chains) / sum(counts)
-            squares = sum(memory[self._squares] + count * (memory[self._means] - mean) ** 2 for count, memory in chains)
-            sd = np.sqrt(squares / (sum(counts) - 1))
-        ends = np.cumsum([variable.size for variable in self.too_large])[:-1]
-        parts = zip(self.too_large, np.split(mean, ends), np.split(sd, ends), strict=True)
-        return {v.name: Moments(m.reshape(v.shape), s.reshape(v.shape)) for v, m, s in parts}

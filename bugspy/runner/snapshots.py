@@ -75,6 +75,6 @@ class Snapshot:
 
 
 def own_buffers(sweep: Sweep) -> list[Buffer]:
-    """What each chain has its own copy of, in an order that the code fixes."""
-    slots = dict.fromkeys([STATE, *sweep.program.slots])
-    return [slot for slot in slots if isinstance(slot, Buffer) and not isinstance(slot, Constant) and slot is not DRAWS]
+    """What each chain has its own copy of, in an order that the code fixes. The recording has what was monitored."""
+    slots, recorded = dict.fromkeys([STATE, *sweep.program.slots]), {DRAWS, *sweep.monitors.running.buffers}
+    return [s for s in slots if isinstance(s, Buffer) and not isinstance(s, Constant) and s not in recorded]

@@ -19,8 +19,9 @@ def test_every_field_of_the_recording_comes_back(fit, path):
     fit.save(path)
     loaded = bugspy.load_fit(path)
 
-    for field in fields(Recording):
-        np.testing.assert_equal(getattr(loaded.recording, field.name), getattr(fit.recording, field.name))
+    np.testing.assert_equal(dict(loaded), dict(fit))
+    for name in {field.name for field in fields(Recording)} - {"draws"}:
+        np.testing.assert_equal(getattr(loaded.recording, name), getattr(fit.recording, name))
     assert str(loaded) == str(fit)
     assert np.array_equal(loaded["effect[north]"], fit["effect"][:, :, 1])
 
@@ -82,3 +83,16 @@ def test_a_file_from_an_earlier_release_opens_whole_and_goes_on(sample):
     for name, mean in {"rate[north]": 10 / 3, "rate[south]": 3 / 2}.items():
         row = longer.summary()[name]
         assert row.mean == pytest.approx(mean, abs=4 * row.mcse)
+
+
+def test_running_moments_of_version_1_are_not_called_checked_until_the_run_goes_on():
+    # x[i] ~ dnorm(i, 1) was too large to keep under the limit with which this file was made, and would be kept today.
+    fit = bugspy.load_fit(Path(__file__).with_name("moments-1.fit"))
+    longer = fit.extend(3000)
+    before, after = fit.recording.moments["x"], longer.recording.moments["x"]
+    later = fit.extend(1).recording.moments["x"]
+
+    assert not fit.converged and "not checked for x" in fit.verdict
+    assert abs(later.mean - before.mean).max() < 5 / 1001  # the earlier draws still count
+    assert longer.converged and longer.usable == ("m", "x")
+    assert after.mean == pytest.approx(np.arange(1, 6), abs=4 / (2 * 4000) ** 0.5)

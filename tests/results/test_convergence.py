@@ -25,7 +25,7 @@ def test_the_shortfall_predicts_the_run_that_is_needed():
     assert not fit.converged
     assert fit.shortfall == pytest.approx(1000 / 421, rel=0.25)
     assert "ESS below 1,000: slow (" in fit.verdict
-    assert "fast" not in fit.verdict
+    assert (fit.failing, fit.usable) == (("slow",), ("fast",))
     assert "Try a longer run" in fit.verdict
     assert fit_of({"slow": draws}).converged
 
@@ -92,6 +92,6 @@ def test_running_moments_alone_prove_nothing():
 def test_any_floats_give_a_table_a_verdict_and_strict_json(draws, sampled):
     fit = fit_of({"x": draws}, sampled=["x"] * sampled)
     assert fit.verdict in str(fit)
-    assert fit.converged == (fit.shortfall <= 1)
+    assert fit.converged == (fit.shortfall <= 1 and draws.size > 0)
     summary = json.loads(json.dumps(fit.to_json(), allow_nan=False))["summary"]
     assert [row["undefined"] for row in summary.values()] == (~np.isfinite(draws)).sum(axis=(0, 1)).tolist()
