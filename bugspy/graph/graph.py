@@ -1,6 +1,7 @@
 """A model with its data, ready for samplers."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,12 +16,14 @@ from bugspy.graph.habits import on_bad_arguments
 from bugspy.graph.infinities import with_zero_absorbing
 from bugspy.graph.inlining import Inliner
 from bugspy.graph.narrowing import with_narrow_indices
+from bugspy.graph.series import Series
 from bugspy.graph.stages import G, Stage, groups_in, in_order, needed_by
 from bugspy.graph.stochastic import translate
 from bugspy.graph.variables import Layout, Variable
 from bugspy.library.tensor import Tensor
 from bugspy.native.functions import is_whole
 from bugspy.native.rewriting import conjuncts
+from bugspy.syntax.rerolling import is_long, rerolled
 from bugspy.syntax.tree import Program, Stochastic
 
 
@@ -85,15 +88,45 @@ class Graph:
         return in_order([*wanted, *passive], self.layout)
 
 
-def build(program: Program, data: Mapping[str, np.ndarray], dialect: str, replaceable: Sequence[str] = ()) -> Graph:
+def build(
+    program: Program,
+    data: Mapping[str, np.ndarray],
+    dialect: str,
+    replaceable: Sequence[str] = (),
+    joining_series: bool = False,
+) -> Graph:
+    """A long model is re-rolled. With `joining_series`, a group may hold scalars of many names: see `Nodes.variables`.
+
+    If that fails, the statements are taken as they are written, so that any mistake is shown in its own place.
+    """
     made, notes = run_data_block(program, data, dialect) if program.data_block else ({}, [])
-    scope, groups = translate(program, {**data, **made}, dialect, replaceable)
+    data = {**data, **made}
+    if is_long(program):
+        if joining_series and (series := Series(program, data, [*replaceable, *made])).members:
+            with suppress(ModelError):
+                graph = _graph(rerolled(series.indexed(program)), series.data, dialect, replaceable, made, notes)
+                return replace(graph, variables=series.unpacked(graph.variables))
+        with suppress(ModelError):
+            return _graph(rerolled(program), data, dialect, replaceable, made, notes)
+    return _graph(program, data, dialect, replaceable, made, notes)
+
+
+def _graph(
+    program: Program,
+    data: Mapping[str, np.ndarray],
+    dialect: str,
+    replaceable: Sequence[str],
+    made: Iterable[str],
+    notes: list[str],
+) -> Graph:
+    """`made` names what the data block has added to the data."""
+    scope, groups = translate(program, data, dialect, replaceable)
     for name in made:
         scope.variable(name)
     layout = scope.layout
     stages = with_zero_absorbing(_ordered(groups, layout), layout)
     bounds = CellBounds(layout, stages)
-    notes += dict.fromkeys(filter(None, (choice.note(bounds) for choice in scope.gapped_choices)))
+    notes = [*notes, *dict.fromkeys(filter(None, (choice.note(bounds) for choice in scope.gapped_choices)))]
 
     stated, logical, passive = _by_relevance(stages, layout)
     _refuse_informed_replicates(stated)

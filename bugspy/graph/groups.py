@@ -21,6 +21,8 @@ from bugspy.native.random import Random
 from bugspy.native.rewriting import substitution
 from bugspy.syntax.tree import Statement
 
+COPY = "<copy>"  # the counter that says which of a re-rolled statement's copies a row comes from
+
 
 @contextmanager
 def blaming(span: Span) -> Iterator[None]:
@@ -90,12 +92,27 @@ class Table:
         for value in np.unique(classes):
             yield self.take(classes == value)
 
+    def statement_of(self, number: int) -> Statement:
+        """The statement that a row comes from, as it is written."""
+        copies = self.statement.copies
+        return copies.statements[self.counters[COPY][number]] if copies and COPY in self.counters else self.statement
+
+    @property
+    def statement_spans(self) -> set[Span]:
+        """Those of all the statements that the rows come from."""
+        rows = np.unique(self.counters[COPY], return_index=True)[1] if COPY in self.counters else [0]
+        return {self.statement_of(row).span for row in rows}
+
+    def as_written(self, number: int) -> Self:
+        """For a message about one row: the same rows, under the statement that this one comes from."""
+        return replace(self, statement=self.statement_of(number))
+
     def _counters_of(self, number: int) -> str:
-        return ", ".join(f"{name} = {int(column[number])}" for name, column in self.counters.items())
+        return ", ".join(f"{name} = {int(column[number])}" for name, column in self.counters.items() if name != COPY)
 
     def when(self, number: int) -> str:
         """The counters of a row, as in " when i = 3, j = 1"; nothing outside a loop."""
-        return f" when {self._counters_of(number)}" if self.counters else ""
+        return f" when {counters}" if (counters := self._counters_of(number)) else ""
 
     def error(self, rows: np.ndarray, message: str, span: Span, label: str = "", hint: str | None = None) -> ModelError:
         """`rows` are the numbers of all that have the fault, in order. The message is about the first."""
@@ -132,12 +149,20 @@ class Nodes(Table):
             return Relation(np.zeros(self.size + 1, np.int64), np.empty(0, np.int64))
         return Relation(self.elements.offsets, self.elements.items + self.variable.address)
 
+    @property
+    def variables(self) -> list[Variable]:
+        """The model's own variables that the nodes lie in: more than one only for a series of scalars."""
+        members = self.variable.members
+        return [members[flat] for flat in self.elements.items] if members else [self.variable]
+
     def writes(self, marked_cells: np.ndarray) -> np.ndarray:
         """Which rows have a marked cell."""
         return self.cells.any(marked_cells[self.cells.items])
 
     def node_name(self, number: int) -> str:
         flat = self.elements.items[self.elements.offsets[number] : self.elements.offsets[number + 1]]
+        if self.variable.members:
+            return self.variable.element_name(flat[0])
         if self.variable.hidden or len(flat) == self.variable.size > 1:
             return self.variable.name
         ends = zip(*(np.unravel_index(end, self.variable.shape) for end in (flat[0], flat[-1])), strict=True)

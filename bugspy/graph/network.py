@@ -63,9 +63,10 @@ def variable_graph(program: Program, graph: Graph | None = None) -> "nx.DiGraph"
 
     network = nx.DiGraph()
     targets = [statement.target.name for statement in program.statements]
+    defined = set(targets)
     for name in [*targets, *(each.name for statement in program.statements for each in references(statement))]:
         network.add_node(
-            name, role="logical" if name in targets else "constant", shape=None, distributions=(), lines=()
+            name, role="logical" if name in defined else "constant", shape=None, distributions=(), lines=()
         )
     for statement in program.statements:
         child, is_stochastic = statement.target.name, isinstance(statement, Stochastic)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bugspy.errors import Gathering, ModelError, Span, repeats_of
 from bugspy.graph.gaps import GappedChoice
-from bugspy.graph.groups import Table, blaming
+from bugspy.graph.groups import COPY, Table, blaming
 from bugspy.graph.laws import OF_A_NODE, law_of
 from bugspy.graph.reads import binders_of, element_of, unroll
 from bugspy.graph.variables import MAX_ELEMENTS, STATE, Variable
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 def instances_of(statement: Statement, scope: "Scope") -> Table | None:
     """A row for each pass through the loops around a statement; None if there is no pass."""
     table = Table(statement, Row(1), {})
+    if statement.copies:
+        count = len(statement.copies.statements)
+        table = Table(statement, Row(count), {COPY: np.arange(count, dtype=np.int32)})
     for loop in statement.loops:
         translator = Translator(scope, table)
         with blaming(loop.over.span):
@@ -65,6 +68,8 @@ class Translator:
 
     def value(self, node: Expression) -> Value:
         match node:
+            case Number() if copies := self.table.statement.copies:
+                return self.row.column(copies.numbers[id(node)][self.table.counters[COPY]])
             case Number():
                 return real(node.value)
             case Range():
@@ -162,8 +167,7 @@ class Translator:
             if index is None or node is None:
                 parts.append(Tensor.build([extent], lambda k: k))
             elif STATE in element_of(index).free:
-                origin = (node.span, variable.name, extent)
-                parts.append(rewrite_element(index, position(element_of(index), extent, origin)))
+                parts.append(rewrite_element(index, self._checked(element_of(index), node, variable.name, extent)))
             else:
                 self._require_inside(variable, shape, axis, index, node)
                 parts.append(rewrite_element(index, _from_zero(index, node)))
@@ -172,6 +176,12 @@ class Translator:
         if not vectors:
             return flat
         return squeezed(Tensor(tuple(v.shape[0] for v in vectors), tuple(v.axes[0] for v in vectors), flat))
+
+    def _checked(self, index: Expr, node: Expression, name: str, extent: int) -> Expr:
+        """A stochastic index, with what a message needs if it should ever be out of range."""
+        copies = self.table.statement.copies
+        copy = [self.row.column(self.table.counters[COPY])] if copies and self.row in index.free else []
+        return position(index, extent, (node.span, copies, name, extent), *copy)
 
     def _require_inside(
         self, variable: Variable, shape: tuple[int, ...], axis: int, index: Value, node: Expression
@@ -201,7 +211,7 @@ class Translator:
         elif not known:
             known = bool((variable.known == variable.defined).all())
             if not variable.defined.all():
-                self.scope.gapped_choices.append(GappedChoice(variable, self.row, flat, span))
+                self.scope.gapped_choices.append(GappedChoice(variable, self.table, flat, span))
         if known:
             return rewrite_element(flat, self.scope.constant(variable)[element])
         return rewrite_element(flat, STATE[element + self.scope.layout.address(variable)])

@@ -24,6 +24,7 @@ class Variable:
     stochastic: np.ndarray
     hidden: bool = False
     address: int | None = None
+    members: "tuple[Variable, ...]" = ()  # if it only holds a series of the model's scalars, such as y1, y2, y3
 
     @staticmethod
     def blank(name: str, shape: tuple[int, ...], data: np.ndarray | None = None, hidden: bool = False) -> "Variable":
@@ -41,6 +42,8 @@ class Variable:
         return self.known | self.logical | self.stochastic | ~np.isnan(self.values)
 
     def element_name(self, flat: int) -> str:
+        if self.members:
+            return self.members[flat].name
         if not self.shape:
             return self.name
         return f"{self.name}[{','.join(str(i + 1) for i in np.unravel_index(flat, self.shape))}]"

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 
 from llvmlite import binding as llvm
 from numpy.random import _generator
@@ -16,6 +16,7 @@ from bugspy.native.storage import BOOL, INT, REAL, Buffer, Kind, Stream
 
 # Compiled code counts its own instructions, roughly weighted: a measure of time that is the same on every run.
 WORK = Buffer(1, INT)
+LONGEST_OPTIMISED_BLOCK = 5000  # instructions
 COSTS = {
     "llvm.masked.gather": 20,
     "llvm.masked.scatter": 40,
@@ -202,6 +203,11 @@ class Assembler:
             return ""
         return self.name(instruction)
 
+    def _is_unwieldy(self) -> bool:
+        """LLVM's time to optimise a block grows faster than its length, and thousands of statements may share one."""
+        labels = [number for number, line in enumerate(self._lines) if line.endswith(":")]
+        return any(stop - start > LONGEST_OPTIMISED_BLOCK for start, stop in pairwise([0, *labels, len(self._lines)]))
+
     def define(self, name: str, parameters: Sequence[object], result: Value | None) -> None:
         self._add_work(self._work, self._cost)
         self._add_work(self.pointer(WORK), self.name(f"load i64, ptr {self._work}"))
@@ -209,7 +215,7 @@ class Assembler:
         # C reads a whole byte as a bool, of which LLVM would otherwise set only the lowest bit.
         returned = "void" if result is None else "zeroext i1" if result.type == "i1" else result.type
         self.module.definitions += [
-            f"define {returned} @{name}({header}) nounwind {{",
+            f"define {returned} @{name}({header}) nounwind{' noinline optnone' * self._is_unwieldy()} {{",
             *self._entry,
             "br label %body\nbody:",
             *self._lines,

@@ -11,13 +11,14 @@ import numpy as np
 from bugspy.native.assembly import Assembler, Module, Value, constant, mangled, type_name
 from bugspy.native.expansions import EXPANSIONS, VECTOR_EXPANSIONS
 from bugspy.native.expression import Expr, Symbol
-from bugspy.native.functions import in_range, integer, position, select
+from bugspy.native.functions import in_range, integer, position, real, select
 from bugspy.native.loops import Effect, run_loop
 from bugspy.native.primitives import PRIMITIVES, REDUCTIONS
 from bugspy.native.rewriting import nodes
 from bugspy.native.storage import BOOL, INT, REAL, Buffer, Constant, Kind, Stream
 
 FAULT = Buffer(2)  # the number of the origin of an index that was out of range, and its value
+MOST_ORIGINS = 2**24  # the index's tag is added to that number in multiples of this
 LOG_GAMMAS = Constant.of(PRIMITIVES["lgamma"].numpy(np.arange(1.0, 4097)))
 STORED_AS = {"?": "i8", "i": "i32", "l": "i64", "q": "i64", "d": "double"}
 
@@ -93,7 +94,7 @@ class Emitter(Assembler):
             case "reduce":
                 return self._reduce(node)
             case "position":
-                return self._position(node.args[0], *node.payload)
+                return self._position(*node.payload, *node.args)
         if node.op in EXPANSIONS and node.kind is REAL:
             return self.value(EXPANSIONS[node.op](*node.args))
         operands = [self.value(arg) for arg in node.args]
@@ -257,7 +258,7 @@ class Emitter(Assembler):
             self.bind(sibling, value)
         return totals[0]
 
-    def _position(self, index: Expr, extent: int, origin: Any) -> Value:
+    def _position(self, extent: int, origin: Any, index: Expr, tag: Expr | None = None) -> Value:
         if origin is not None:
             bad = self.value(~in_range(index, extent))
             if bad.lanes > 1 and self.mask:
@@ -267,7 +268,13 @@ class Emitter(Assembler):
             self.branch(self.any_lane(bad), note, after)
             self.begin(note)
             number = self.module.fault_origins.setdefault(origin, len(self.module.fault_origins) + 1)
-            self.store(FAULT, constant(0, INT), constant(number, REAL))
+            code, none = constant(number, REAL), constant(inf, REAL)
+            if tag is not None:
+                with self.scope():
+                    codes = self.operate("select", REAL, bad, self.value(real(tag) * MOST_ORIGINS + number), none)
+                code = self.across_lanes("least", codes)
+                offender = self.operate("select", REAL, self.operate("eq", BOOL, codes, code), offender, none)
+            self.store(FAULT, constant(0, INT), code)
             self.store(FAULT, constant(1, INT), self.across_lanes("least", offender))
             self.jump(after)
             self.begin(after)

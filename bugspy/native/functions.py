@@ -1,7 +1,6 @@
 """Mathematical functions and reductions of expressions."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import reduce as fold_left
 from math import inf
 
 from bugspy.native.expression import TRUE, ZERO, Expr, Operand, Symbol, apply, convert, lift, make
@@ -57,16 +56,20 @@ def log_add_exp(a: Operand, b: Operand) -> Expr:
     return select(larger == -inf, -inf, larger + softplus(minimum(a, b) - larger))
 
 
-def add_all(terms: Iterable[Operand]) -> Expr:
-    """A balanced sum, so that a long one is not a deep one."""
-    level = [lift(term) for term in terms] or [ZERO]
+def balanced(op: str, operands: Iterable[Operand], if_none: Operand) -> Expr:
+    """An associative operation over them all, as a balanced tree, so that a long expression is not a deep one."""
+    level = [lift(operand) for operand in operands] or [lift(if_none)]
     while len(level) > 1:
-        level = [a + b for a, b in zip(level[::2], level[1::2], strict=False)] + level[len(level) & ~1 :]
+        level = [apply(op, a, b) for a, b in zip(level[::2], level[1::2], strict=False)] + level[len(level) & ~1 :]
     return level[0]
 
 
+def add_all(terms: Iterable[Operand]) -> Expr:
+    return balanced("add", terms, ZERO)
+
+
 def all_of(conditions: Iterable[Operand]) -> Expr:
-    return fold_left(lambda a, b: a & b, conditions, TRUE)
+    return balanced("and", conditions, TRUE)
 
 
 def reduce(name: str, counter: Expr, first: Operand, stop: Operand, term: Operand) -> Expr:
@@ -90,15 +93,16 @@ total, product = _over_range("sum"), _over_range("product")
 greatest, least, table = _over_range("greatest"), _over_range("least"), _over_range("table")
 
 
-def position(index: Operand, extent: int, origin: Hashable = None) -> Expr:
+def position(index: Operand, extent: int, origin: Hashable = None, *tag: Expr) -> Expr:
     """A 1-based index as a 0-based one that is sure to be below `extent`.
 
     If it had to be forced into range and has an `origin`, compiled code notes the fault: see `Program.fault`.
+    The note includes the `tag`, if there is one: a small whole number that tells the rows of one origin apart.
     """
     index = real(index)
     if index.known is not None and in_range(index, extent) is TRUE:
         return integer(index) - 1
-    return make("position", (index,), (extent, origin), INT)
+    return make("position", (index, *tag), (extent, origin), INT)
 
 
 def in_range(index: Expr, extent: int) -> Expr:

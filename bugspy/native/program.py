@@ -19,7 +19,7 @@ from bugspy.errors import ModelError
 from bugspy.limits import BYTES_PER_CHARACTER_OF_CODE, require_memory
 from bugspy.native import assembly
 from bugspy.native.builder import define
-from bugspy.native.emitter import FAULT
+from bugspy.native.emitter import FAULT, MOST_ORIGINS
 from bugspy.native.storage import BOOL, INT, REAL, Buffer, Constant, Memory
 
 C_TYPES = {REAL: ctypes.c_double, INT: ctypes.c_int64, BOOL: ctypes.c_bool, None: None}
@@ -137,8 +137,9 @@ class Program:
             raise OutsideArray
         return result
 
-    def fault(self, memory: Memory) -> tuple[Any, float] | None:
-        """The origin and value of an index that was out of range since this was last asked."""
-        number, value = memory[FAULT]
+    def fault(self, memory: Memory) -> tuple[Any, int, float] | None:
+        """The origin, tag and value of an index that was out of range since this was last asked."""
+        code, value = memory[FAULT]
+        tag, number = divmod(int(code), MOST_ORIGINS)
         memory[FAULT][0] = 0
-        return (self._origins[int(number) - 1], float(value)) if number else None
+        return (self._origins[number - 1], tag, float(value)) if number else None

@@ -42,7 +42,7 @@ def rebuild(node: Expr, args: tuple[Expr, ...]) -> Expr:
         case "reduce":
             return reduce(node.payload, *args)
         case "position":
-            return position(args[0], *node.payload)
+            return position(args[0], *node.payload, *args[1:])
         case "routine":
             return make("routine", args, node.payload, node.kind, False)
     return apply(node.op, *args)

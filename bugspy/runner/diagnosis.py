@@ -15,11 +15,12 @@ from bugspy.native.evaluation import evaluate
 
 MOST_PARENTS_SHOWN = 6
 
-Fault = tuple[Any, float]  # where an index was out of range, and its value
+Fault = tuple[Any, int, float]  # where an index was out of range, in which copy of a statement, and its value
 
 
 def index_fault(fault: Fault) -> SamplingError:
-    (span, name, extent), value = fault
+    (span, copies, name, extent), copy, value = fault
+    span = copies.span_in(copy, span) if copies else span
     hint = f"its distribution must keep it to whole numbers from 1 to {extent}"
     if value % 1 > 0:
         return SamplingError(f"an index of {name} must be a whole number", span, f"can be {value:.9g}", "use round()")
@@ -36,7 +37,8 @@ def check_given(graph: Graph, given: np.ndarray, state: np.ndarray) -> None:
             settled = ~rows_touching(reads_of(group.row, [condition.holds]), chosen, group.size)
             broken = settled & ~evaluate(condition.holds, group.row, {STATE: state})
             if broken.any():
-                error = ImpossibleNode(group, np.flatnonzero(broken), state, DataError).error(condition)
+                rows = np.flatnonzero(broken)
+                error = ImpossibleNode(group.as_written(rows[0]), rows, state, DataError).error(condition)
                 error.message, error.hint = f"in the initial values, {error.message}", "change it, or leave it out"
                 errors.add(error)
                 break
@@ -60,7 +62,8 @@ def _first_impossible(graph: Graph, state: np.ndarray) -> tuple[Drawn, int, Bugs
                 rows = np.unique(evaluate(factor.node, factor.row)[bad])
                 number = int(rows[0])
                 unmet = (c for c in group.conditions if not evaluate(c.holds, group.row, {STATE: state})[number])
-                return group, number, ImpossibleNode(group, rows, state, SamplingError).error(next(unmet, None))
+                node = ImpossibleNode(group.as_written(number), rows, state, SamplingError)
+                return group, number, node.error(next(unmet, None))
     return None
 
 

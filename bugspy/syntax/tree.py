@@ -1,8 +1,10 @@
 """The syntax tree. Every node knows its span, and every statement the loops around it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from bugspy.errors import Span
 
@@ -62,6 +64,19 @@ class Bounds:
     span: Span
 
 
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Statements that differ only in their numbers. For the `id` of each number in the first: its value in each."""
+
+    statements: "tuple[Statement, ...]"
+    numbers: dict[int, np.ndarray]
+
+    def span_in(self, copy: int, span: Span) -> Span:
+        """The place in one of the statements of the reference or index that is at `span` in the first."""
+        first, other = (_references_and_indices(self.statements[each]) for each in (0, copy))
+        return next((own for place, own in zip(first, other, strict=True) if place == span), span)
+
+
 @dataclass(frozen=True)
 class Logical:
     """`target <- value`. A link on the left is already inverted: `logit(p) <- x` holds `ilogit(x)`."""
@@ -70,6 +85,7 @@ class Logical:
     value: Expression
     loops: tuple[Loop, ...]
     span: Span
+    copies: Copies | None = field(default=None, compare=False, repr=False)  # those that it stands for, if re-rolled
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,7 @@ class Stochastic:
     loops: tuple[Loop, ...]
     span: Span
     is_replicate: bool = False  # written with <-, as in `r <- replicate.post(y)`
+    copies: Copies | None = field(default=None, compare=False, repr=False)
 
 
 Statement: TypeAlias = Logical | Stochastic
@@ -119,3 +136,8 @@ def right_side(statement: Statement) -> tuple[Expression | None, ...]:
         return (statement.value,)
     bounds = (statement.bounds.lower, statement.bounds.upper) if statement.bounds else ()
     return (*statement.distribution.arguments, *bounds)
+
+
+def _references_and_indices(statement: Statement) -> list[Span]:
+    found = [node for root in right_side(statement) for node in walk(root) if isinstance(node, Reference)]
+    return [part.span for reference in found for part in (reference, *reference.indices) if part is not None]

@@ -1,6 +1,7 @@
 """What the sampler knows of a node: the factors of its full conditional, their closed form, and its update."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from bugspy.samplers.blanket import Blanket
 from bugspy.samplers.classic import classic_updates
 from bugspy.samplers.conditional import Sites
 from bugspy.samplers.update import Update
+from bugspy.syntax.rerolling import MOST_WRITTEN_BY_HAND
 from bugspy.syntax.tree import Statement
 from bugspy.views.formulas import ClosedForm, ClosedForms, is_exact
 from bugspy.views.plates import tidy
@@ -22,6 +24,8 @@ from bugspy.views.selection import Selection, select
 
 if TYPE_CHECKING:
     from bugspy.model import Model
+
+STATEMENTS_SHOWN = 10  # of very many
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class Explanation:
 
 def _line(statement: Statement) -> str:
     return f"line {statement.span.line}: {tidy(statement.span)}"
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    """A program may have written thousands of statements."""
+    if len(lines) <= MOST_WRITTEN_BY_HAND:
+        return lines
+    return [*lines[:STATEMENTS_SHOWN], f"and {len(lines) - STATEMENTS_SHOWN:,} more statements"]
 
 
 def _section(title: str, lines: list[str]) -> str:
@@ -70,10 +81,10 @@ class Explainer:
             if alike[0].name not in {own.name for own in updates}
         ]
         sections = [
-            _section(heading, list(map(_line, statements))) or f"{heading} It comes from the data.",
+            _section(heading, _first_few(list(map(_line, statements)))) or f"{heading} It comes from the data.",
             _section(
                 "Its full conditional is proportional to the product of:",
-                [f"{_line(statement)}  ({nodes:,} node{'s' * (nodes != 1)})" for statement, nodes in factors.items()],
+                _first_few([f"{_line(each)}  ({nodes:,} node{'s' * (nodes != 1)})" for each, nodes in factors.items()]),
             ),
             _section("In closed form:", _written(forms, variable, exact)),
             *(_account(title, alike) for title, alike in _by_title(updates, cells).items()),
@@ -85,16 +96,18 @@ class Explainer:
     def _factors(self, cells: np.ndarray) -> dict[Statement, int]:
         graph, sites = self._model.structure, Sites.one_each(cells[~self._model.structure.known[cells]])
         changed = Blanket(graph, sites.row, sites.relation).changed
-        counts: dict[Statement, int] = {}
+        counts: Counter[Statement] = Counter()
         for source in graph.drawn:
             nodes = source.writes(changed)
             for factor in (factor for factor in graph.factors if factor.source is source):
                 rows = np.broadcast_to(factor.node.known, factor.size)
                 for read in factor.reads:
                     nodes[rows[read.touches(changed)]] = True
-            if nodes.any():
-                counts[source.statement] = counts.get(source.statement, 0) + int(nodes.sum())
-        return counts
+            if source.statement.copies:
+                counts.update(map(source.statement_of, np.flatnonzero(nodes).tolist()))
+            elif nodes.any():
+                counts[source.statement] += int(nodes.sum())
+        return dict(counts)
 
     def _forms(self, selection: Selection) -> tuple[list[ClosedForm], int]:
         """With the number of elements that are drawn exactly."""

@@ -77,7 +77,8 @@ class Questions:
         hinted = touched & spared
         for group in self._model.structure.unknowns:
             if group.censored:  # that it lies within its bounds is evidence, always
-                hinted[vertex_of[group.elements.items + self.elements.first[group.variable.name]]] = True
+                firsts = np.array([self.elements.first[variable.name] for variable in group.variables])
+                hinted[vertex_of[firsts + (0 if group.variable.members else group.elements.items)]] = True
         steps = self.paths.open_path(start, end, touched & ~spared, hinted)
         arrows = tuple("->" if from_parent else "<-" for _, from_parent in steps[1:])
         return Separation(tuple(self.elements.name_of(vertex) for vertex, _ in steps), arrows)

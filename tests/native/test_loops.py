@@ -120,4 +120,4 @@ def test_an_index_out_of_range_is_noted_and_reads_no_foreign_memory(index):
     row, indices, memory = Row(9), holding(np.array([1, 2, 3, 4, 5, index, 6, 7, 80.0])), Memory()
     program = Program({"run": lambda: total(row.size, lambda k: STATE[position(indices[k], 80, "here")])})
     assert 4.5 < program.call("run", memory) < 13.5
-    assert program.fault(memory) == (None if index == 7 else ("here", index))
+    assert program.fault(memory) == (None if index == 7 else ("here", 0, index))

@@ -153,7 +153,7 @@ class Namer:
                 return self(a)
             case "censored", _:  # corrects for values that round to an edge, which exact numbers never do
                 return Formula.of(0)
-            case "position", (a,):
+            case "position", (a, *_):
                 return self(a) - 1
             case "log1p", (a,):
                 return Formula.of(f"log({self(a) + 1})")

@@ -23,6 +23,7 @@ from bugspy.graph.reads import rows_touching
 from bugspy.graph.scope import names_in
 from bugspy.graph.stages import groups_in, in_order, needed_by, reached_from
 from bugspy.graph.stochastic import translate
+from bugspy.syntax.rerolling import is_long, rerolled
 from bugspy.syntax.tree import Range, right_side, walk
 from bugspy.views.selection import data_of
 
@@ -64,7 +65,10 @@ class Reopener:
         program, named = replace(model.program, data_block=()), sorted(data.keys() - self._constants())
         active = {name: np.zeros(variable.size, bool) for name, variable in model.structure.variables.items()}
         for group in model.structure.drawn:
-            active[group.variable.name][group.elements.items] = True
+            for variable in group.variables:
+                active[variable.name][0 if group.variable.members else group.elements.items] = True
+        if is_long(program):
+            program = rerolled(program)
         with suppress(BugsError):  # some distributions need their data as constants
             scope, groups = translate(program, data, model.dialect or "jags", named)
             drawn = [(g, g.elements.any(active[g.variable.name][g.elements.items])) for g in groups if type(g) is Drawn]

@@ -68,7 +68,7 @@ class _Weights:
         counters = {name for term in self._conditional.terms for name in term.factor.counters}
         self.value = subject.glossary.coin(subject.new_index("v" if "k" in counters else "k"), is_index=True)
         self._values = Row(real.count).column(real.lowest + np.arange(real.count))
-        self._restricted = {id(term.factor.statement) for term in real.conditional.terms if term.conditions}
+        self._restricted = {term.factor.statement.span for term in real.conditional.terms if term.conditions}
 
     @property
     def are_positive(self) -> bool:
@@ -97,7 +97,7 @@ class _Weights:
 
     def _conditions(self, term: Term) -> list[Expr]:
         """Those that some value may fail, given the data."""
-        conditions = term.conditions if id(term.factor.statement) in self._restricted else ()
+        conditions = term.conditions if term.factor.statement.span in self._restricted else ()
         return [each for each in conditions if not self._always_holds(each, term)]
 
     def _always_holds(self, condition: Expr, term: Term) -> bool:

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from bugspy.graph.graph import Graph
-from bugspy.graph.groups import Factor
+from bugspy.graph.groups import COPY, Factor
 from bugspy.graph.variables import Variable
 from bugspy.native.evaluation import distinct, evaluate, unfold
 from bugspy.native.expression import Expr, Row
@@ -100,12 +100,14 @@ def _count_distinct(columns: list[np.ndarray], size: int) -> int:
 
 def _candidates(graph: Graph, factor: Factor) -> Iterator[tuple[str, np.ndarray]]:
     """Counters to tell a factor's rows apart: its loops', then the indices of what it reads, and at last a count."""
-    yield from factor.counters.items()
+    yield from ((name, values) for name, values in factor.counters.items() if name != COPY)
     for read in (read for read in factor.reads if read.address.is_column):
         variable: Variable = graph.layout.locate(int(read.cells[0]))[0]
         flat, shape = read.cells - graph.layout.address(variable), shape_of(variable, graph)
         if shape and flat.min() >= 0 and flat.max() < prod(shape):
             yield from (("", axis + 1) for axis in np.unravel_index(flat, shape) if np.ptp(axis))
+    if COPY in factor.counters:
+        yield "", factor.counters[COPY] + 1
     classes = distinct(list(factor.counters.values()), factor.size)[1]
     yield "", unfold(np.bincount(classes))[1][np.argsort(np.argsort(classes, kind="stable"))] + 1
 
