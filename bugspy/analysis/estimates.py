@@ -9,13 +9,14 @@ import numpy as np
 
 from bugspy.analysis.delta import NUDGE, Delta, Estimate, Estimates
 from bugspy.analysis.draws import by_variable, cells_of, graph_of, unknown_cells
+from bugspy.analysis.editing import written
 from bugspy.analysis.forward import Continuation
-from bugspy.analysis.generative import Names, names_of
+from bugspy.analysis.generative import Names, parents_of
 from bugspy.analysis.laplace import Laplace
 from bugspy.analysis.latent import Latent
 from bugspy.analysis.likelihood import Likelihood
 from bugspy.analysis.peaks import SAME_HEIGHT, Curvature, Summit, climb, polish
-from bugspy.analysis.predictive import parents_of
+from bugspy.analysis.predictive import monitored
 from bugspy.analysis.reporting import listed, strict
 from bugspy.analysis.roles import Roles
 from bugspy.analysis.surface import Joint, Surface
@@ -163,19 +164,26 @@ class Maximum(Estimates):
         """The outcomes' parameters, or the variables named, at new covariates."""
         latent = by_variable(self._graph, unknown_cells(self._graph)).keys() - set(self._roles.names)
         plan = Continuation(self._model, data, None, redraw=latent)
-        graph = plan.forwards.graph
-        names = names_of(monitor, graph.variables, "a variable of the model")
-        if not names:
-            stochastic = [*plan.outcomes, *latent]
-            names = [name for name in parents_of(plan.forwards, stochastic) if name not in self._roles.names]
+        forwards, held = plan.forwards, plan.held.copy()
+        if not (names := monitored(forwards, monitor)):
+            forwards.require(parents_of(self._model, plan.outcomes))
+            parents = parents_of(self._model, [*plan.outcomes, *latent])
+            names = [name for name in parents if name in forwards.graph.variables and name not in self._roles.names]
+        # What the fit computed across rows from effects or missing values is taken at their estimates.
         around = {name: self._around[name] for name in self._roles.names}
-        rows, _ = self._delta.of(graph, plan.held, names, around)
+        count, copies = len(next(iter(around.values()))[0]), by_variable(forwards.graph, held)
+        effects = [written(name) for name in copies if written(name) in self.effects]
+        around |= {name: np.broadcast_to(self.effects[name], (1, count, *self.effects[name].shape)) for name in effects}
+        for name in (name for name in copies if written(name) not in around):
+            held[cells_of(forwards.graph, name)] = False
+        rows, _ = self._delta.of(forwards.graph, held, names, plan.carried(around))
         if not rows:
             raise UsageError(f"{listed(names) or 'the outcome'} is not computed from the parameters alone")
         found = {*latent, *map(stem_of, rows)}
         left_out = listed([name for name in names if name not in found])
         notes = [f"left out, since not computed from the parameters alone: {left_out}"] if left_out else []
-        return Estimates(rows, self._level, notes=[*notes, *plan.forwards.notes])
+        notes += [f"the fitted rows of {listed(effects)} are taken at their estimates"] * bool(effects)
+        return Estimates(rows, self._level, notes=[*notes, *forwards.notes])
 
     def _title(self) -> str:
         if self._posterior:

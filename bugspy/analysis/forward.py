@@ -8,19 +8,11 @@ import numpy as np
 
 from bugspy import data as datasets
 from bugspy.analysis.draws import Block, PerDraw, Streams, by_variable, cells_of, graph_of, unknown_cells
-from bugspy.analysis.generative import (
-    Generative,
-    Names,
-    computed_from,
-    generative,
-    is_censored,
-    names_of,
-    observed_variables,
-    uses,
-)
+from bugspy.analysis.editing import written
+from bugspy.analysis.generative import Generative, Names, is_censored, names_of, observed_variables, replicating
 from bugspy.analysis.likelihood import Likelihood
-from bugspy.analysis.reporting import listed
-from bugspy.data import Dataset, Items
+from bugspy.analysis.new_data import AtNewData, new_data
+from bugspy.data import Items
 from bugspy.errors import DataError, UsageError
 from bugspy.graph.graph import Graph
 from bugspy.graph.groups import Drawn
@@ -28,7 +20,6 @@ from bugspy.graph.stages import Stage, groups_in, in_order, reached_from
 from bugspy.native.expression import Expr
 from bugspy.native.random import Random
 from bugspy.runner.monitors import Monitors, compute_or_draw
-from bugspy.syntax.tree import Stochastic
 
 if TYPE_CHECKING:
     from bugspy.model import Model
@@ -102,55 +93,51 @@ def chosen_outcomes(model: "Model", variables: Names, given: Collection[str] = (
     return outcomes or observed
 
 
-def new_data(model: "Model", data: Items) -> dict[str, np.ndarray]:
-    """With categories coded as they were in the model's own data."""
-    given = datasets.load(data)
-    names_of(given.arrays, model.data.arrays, "in the model's data")
-    return {name: _recoded(name, given, model.data) for name in given.arrays}
-
-
-def _recoded(name: str, given: Dataset, own: Dataset) -> np.ndarray:
-    values = given.arrays[name]
-    if name in given.labels:
-        levels = own.labels.get(name, ())
-        if strangers := [label for label in given.labels[name] if label not in levels]:
-            raise DataError(f"{name} has categories that the model's data lack: {listed(strangers)}")
-        codes = np.array([np.nan, *(levels.index(label) + 1 for label in given.labels[name])])
-        values = codes[np.nan_to_num(values).astype(int)]
-    return values.reshape(1) if values.ndim == 0 and own.arrays[name].ndim == 1 else values
-
-
 class Continuation:
     """How a fit's unknowns carry over to replicated or new data: which are held, and which are drawn afresh."""
 
     def __init__(self, model: "Model", data: Items, variables: Names, redraw: Names = None, hold: Names = None) -> None:
         self._fitted, new = model.structure, new_data(model, data)
         self.outcomes, self.is_replicate = chosen_outcomes(model, variables, new), not new
-        self.forwards = generative(model, self.outcomes, new)
-        unknown = by_variable(self._fitted, unknown_cells(self._fitted))
-        redraw, hold = (names_of(names, unknown, "an unknown of the model") for names in (redraw, hold))
+        self._unknown = by_variable(self._fitted, unknown_cells(self._fitted))
+        redraw, hold = (names_of(names, self._unknown, "an unknown of the model") for names in (redraw, hold))
         if is_censored(self._fitted):  # with its latent value held, an indicator would only repeat itself
             likelihood, observed = Likelihood(graph_of(model), sum_out=False), observed_variables(self._fitted)
             redraw += [variable.name for variable in likelihood.positions if variable.name not in (*hold, *observed)]
-        graph, changed = self.forwards.graph, computed_from(self.forwards.program, new)
-        # A label or effect whose own distribution uses the new covariates belongs to a new unit.
-        statements = [each for each in self.forwards.program.statements if isinstance(each, Stochastic)]
-        of_new_units = {each.target.name for each in statements if each.loops and uses(each, changed)} - set(hold)
-        self.held = np.zeros(graph.layout.size, bool)
-        self._shapes = {name: graph.variables[name].shape for name in unknown}
-        for name in unknown.keys() - {*self.outcomes, *new, *redraw, *of_new_units}:
-            before, after = self._fitted.variables[name], graph.variables[name]
+        #: The outcomes that lack only data of their own distribution, such as a binomial's size.
+        self.left_out: list[str] = []
+        if new:
+            moved = AtNewData(model, self.outcomes, new, hold)
+            self.forwards = moved.forwards
+            redraw += moved.new_units - set(hold)
+            self.left_out = [] if variables else list(filter(moved.lacks_only_data, self.outcomes))
+            for name in sorted(moved.undecided - {*redraw, *hold}):
+                hint = f"redraw {name} if these are new units, or hold {name} if the first of them are the fitted ones"
+                raise UsageError(f"{name} has a value for each row, and the new rows have none", hint=hint)
+        else:
+            self.forwards = replicating(model, self.outcomes, after_fit=True)
+        self.held = self._held({*self.outcomes, *new, *redraw}, hold)
+
+    def _held(self, drawn: Collection[str], hold: Collection[str]) -> np.ndarray:
+        graph = self.forwards.graph
+        held = np.zeros(graph.layout.size, bool)
+        for name in (name for name in graph.variables if name not in drawn and written(name) in self._unknown):
+            before, after = self._fitted.variables[written(name)], graph.variables[name]
+            if after.address is None:
+                continue
             if before.shape != after.shape and name not in hold:
                 hint = f"redraw {name} if these are new units, or hold {name} if the first of them are the fitted ones"
                 raise UsageError(f"the new data change the size of {name}", hint=hint)
-            marks = np.isin(np.arange(before.size), unknown[name]).reshape(1, 1, *before.shape)
-            self.held[cells_of(graph, name)] = _resized(marks, after.shape).ravel()
-        fresh = random_cells(graph) & ~self.held
+            marks = np.isin(np.arange(before.size), self._unknown[before.name]).reshape(1, 1, *before.shape)
+            held[cells_of(graph, name)] = _resized(marks, after.shape).ravel()
+        fresh = random_cells(graph) & ~held
         reached_from(all_stages(graph), fresh)
-        self.held &= ~fresh & ~graph.known
+        return held & ~fresh & ~graph.known
 
     def carried(self, block: Block) -> Block:
-        return {name: _resized(draws, self._shapes[name]) for name, draws in block.items()}
+        """The draws of the fit's variables, for those variables at the new data and for their copies."""
+        variables = self.forwards.graph.variables
+        return {n: _resized(block[written(n)], v.shape) for n, v in variables.items() if written(n) in block}
 
 
 def _resized(draws: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,43 +1,30 @@
 """A model read forwards: the same statements, with outcomes left unobserved and perhaps new covariates."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bugspy.analysis.axes import Axes, counter_in, counters_of
+from bugspy.analysis.editing import AS_FITTED, ancestors, as_fitted, changed, computed_from, rewritten, written
 from bugspy.analysis.reporting import listed
 from bugspy.errors import ModelError, Source, UsageError, did_you_mean
 from bugspy.graph.data_block import run_data_block
 from bugspy.graph.graph import Graph, build
-from bugspy.graph.names import references
+from bugspy.graph.names import references, used_names
 from bugspy.graph.scope import names_in
 from bugspy.native.program import BUILDING
 from bugspy.syntax import parse
-from bugspy.syntax.tree import (
-    Call,
-    Dialect,
-    Expression,
-    Logical,
-    Loop,
-    Number,
-    Program,
-    Range,
-    Reference,
-    Statement,
-    Stochastic,
-    walk,
-)
+from bugspy.syntax.tree import Dialect, Expression, Logical, Program, Range, Reference, Statement, Stochastic
 
 if TYPE_CHECKING:
     from bugspy.model import Model
 
-SUMMARIES = ("mean", "sd", "sum", "min", "max")
 DUMMY_VALUES = {"dpois": 0, "dbern": 1}
-AS_FITTED = " as fitted"  # no name in a model has a space
 
 Names = str | Iterable[str] | None
-Change = Callable[[Expression], Expression | None]
 
 
 def names_of(names: Names, choices: Collection[str], role: str) -> list[str]:
@@ -67,119 +54,124 @@ def dummy_outcomes(graph: Graph) -> list[str]:
     return list(dict.fromkeys(v.name for v, dummy in observed if (v.values[v.known] == dummy).all()))
 
 
-def computed_from(program: Program, sources: Iterable[str]) -> set[str]:
-    """The sources, and the logical variables whose values depend on them."""
-    reached, logical = set(sources), [s for s in (*program.data_block, *program.statements) if isinstance(s, Logical)]
-    while more := {s.target.name for s in logical if uses(s, reached)} - reached:
-        reached |= more
-    return reached
-
-
-def uses(statement: Statement, names: Collection[str]) -> bool:
-    return any(reference.name in names for reference in references(statement, with_loops=False))
-
-
 @dataclass(frozen=True, eq=False)
 class Generative:
-    program: Program
-    data: dict[str, np.ndarray]
     graph: Graph
     notes: tuple[str, ...]
+    refused: Mapping[str, UsageError] = field(default_factory=dict)
+    """The variables that have no value at the new data, each with the reason."""
+
+    def require(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name in self.refused:
+                raise self.refused[name]
 
 
-def generative(model: "Model", outcomes: Sequence[str], new: Mapping[str, np.ndarray]) -> Generative:
-    """Summaries such as `mean(x[])` keep their values from the fit, or the parameters would change meaning."""
-    variables, original = model.structure.variables, model.program
-    fitted = {name: variable.values.reshape(variable.shape) for name, variable in variables.items()}
-    made = {statement.target.name for statement in original.data_block}
-    data = model.data.arrays | ({} if new else {name: fitted[name] for name in made})
+def parents_of(model: "Model", names: Collection[str]) -> list[str]:
+    """The unknown variables that the distributions of these name."""
+    statements = [s for s in model.program.statements if isinstance(s, Stochastic) and s.target.name in names]
+    used = dict.fromkeys(each.name for statement in statements for each in references(statement, with_loops=False))
+    known = wholly_known(model)
+    return [name for name in used if name not in known]
+
+
+def fitted_values(model: "Model") -> dict[str, np.ndarray]:
+    """The data and the constants, with NaN for the rest."""
+    return model.data.arrays | {name: v.values.reshape(v.shape) for name, v in model.structure.variables.items()}
+
+
+def wholly_known(model: "Model") -> set[str]:
+    unknown = {
+        name for name, variable in model.structure.variables.items() if (variable.known != variable.defined).any()
+    }
+    return fitted_values(model).keys() - unknown
+
+
+def data_without(model: "Model", outcomes: Sequence[str]) -> dict[str, np.ndarray]:
+    """The data and what the data block makes of them, with the outcomes missing."""
+    variables, fitted = model.structure.variables, fitted_values(model)
+    data = model.data.arrays | {each.target.name: fitted[each.target.name] for each in model.program.data_block}
     for name in outcomes:
         defined = variables[name].stochastic | variables[name].logical
         data[name] = np.where(defined.reshape(fitted[name].shape), np.nan, fitted[name])
-        if new and np.isnan(data[name]).all():
-            del data[name]  # its shape follows the loops
-    transformed = [name for name in outcomes if (variables[name].logical & variables[name].stochastic).any()]
-    program = replace(
-        original,
-        statements=tuple(filter(None, (_unobserved(s, outcomes, transformed) for s in original.statements))),
-        data_block=tuple(s for s in original.data_block if new and s.target.name not in outcomes),
-    )
-    program, sizes = _resized(program, model.data.arrays, new)
-    data |= sizes | dict(new)
-
-    def built(program: Program, notes: Iterable[str]) -> Generative:
-        used = {each.name for statement in (*program.statements, *program.data_block) for each in references(statement)}
-        whole = data | {name + AS_FITTED: values for name, values in fitted.items() if name + AS_FITTED in used}
-        with BUILDING:
-            return Generative(program, whole, build(program, whole, model.dialect or "jags"), tuple(notes))
-
-    known = {name for name, variable in variables.items() if (variable.known == variable.defined).all()}
-    program, frozen = _with_summaries_frozen(program, computed_from(original, [*outcomes, *new]) & known, known)
-    notes = [f"{listed(frozen)}: kept as in the fit"] if frozen else []
-    if reused := [name for name in _in_rows_with(program, new) if name in model.data.arrays and name not in outcomes]:
-        notes.append(f"{listed(reused)}: not in the new data, so each row is that of the fit")
-    if dummies := [name for name in dummy_outcomes(model.structure) if name in outcomes]:
-        notes.append(f"if {listed(dummies)} is there for the zeros or ones trick, its replicates mean nothing")
-    try:
-        return built(program, notes)
-    except ModelError:
-        # The outcomes size or define themselves, as in n[i] <- sum(y[i, ]).
-        if new or not set(outcomes) <= known:
-            raise
-        given = _each_statement(program, lambda statement: _rewritten(statement, _renaming(outcomes)))
-        return built(given, [*notes, f"where the model uses {listed(outcomes)}, it has the observed values"])
+    return data
 
 
-def _unobserved(statement: Statement, outcomes: Collection[str], transformed: Collection[str]) -> Statement | None:
+def unobserved(model: "Model", outcomes: Collection[str], statement: Statement) -> Statement | None:
     """An outcome is no longer computed from raw data, nor censored."""
     if statement.target.name not in outcomes:
         return statement
+    variable = model.structure.variables[statement.target.name]
+    if any(statement is each for each in model.program.data_block):
+        return None
     if isinstance(statement, Logical):
-        return None if statement.target.name in transformed else statement
+        return None if (variable.logical & variable.stochastic).any() else statement
     return uncensored(statement)
+
+
+def notes_on_dummies(model: "Model", outcomes: Collection[str]) -> list[str]:
+    dummies = listed([name for name in dummy_outcomes(model.structure) if name in outcomes])
+    return [f"if {dummies} is there for the zeros or ones trick, its replicates mean nothing"] if dummies else []
+
+
+def replicating(model: "Model", outcomes: Sequence[str], after_fit: bool) -> Generative:
+    """The model with its own covariates, and its outcomes unobserved.
+
+    What it computes across the rows of an outcome, as `mean(y[])`, keeps its observed value `after_fit`, or the
+    parameters would change meaning. Without a fit it does so only if the outcome itself depends on it.
+    """
+    program, known, fitted = model.program, wholly_known(model), fitted_values(model)
+    statements = list(filter(None, map(partial(unobserved, model, outcomes), program.statements)))
+    replicated, axes = _with_rows(model, computed_from(program, outcomes) & known), cache(partial(Axes, model))
+
+    def with_summaries_kept(statement: Statement) -> Statement:
+        def change(node: Expression) -> Expression | None:
+            if not (isinstance(node, Reference) and node.name in replicated and _spans_rows(node, statement)):
+                return None
+            if axes().plate(node.name, 0) in axes().open_plates(statement):
+                return None
+            is_kept = after_fit or statement.target.name in ancestors(statements, [node.name])
+            return changed(node, as_fitted([node.name])) if is_kept else None
+
+        return rewritten(statement, change)
+
+    def built(statements: Sequence[Statement], wording: str) -> Generative:
+        copies = {name: fitted[written(name)] for name in sorted(used_names(statements)) if name.endswith(AS_FITTED)}
+        notes = [wording.format(listed(list(map(written, copies))))] if copies else []
+        with BUILDING:
+            whole = Program(tuple(statements), program.declarations)
+            graph = build(whole, data_without(model, outcomes) | copies, model.dialect or "jags")
+        return Generative(graph, (*notes, *notes_on_dummies(model, outcomes)))
+
+    try:
+        return built(
+            list(map(with_summaries_kept, statements)), "what is computed across the rows of {} is as observed"
+        )
+    except ModelError:
+        # The outcomes size or define themselves, as in n[i] <- sum(y[i, ]).
+        if not set(outcomes) <= known:
+            raise
+        given = [rewritten(statement, as_fitted(outcomes)) for statement in statements]
+        return built(given, "where the model uses {}, it has the observed values")
+
+
+def _spans_rows(reference: Reference, statement: Statement) -> bool:
+    first = reference.indices[0] if reference.indices else None
+    return first is None or (isinstance(first, Range) and names_in(first).isdisjoint(counters_of(statement)))
+
+
+def _with_rows(model: "Model", names: Collection[str]) -> set[str]:
+    """Those of the arrays that have rows: all but single numbers, and vectors that are one multivariate node."""
+    single = {
+        each.target.name
+        for each in model.program.statements
+        if isinstance(each, Stochastic) and not counter_in(next(iter(each.target.indices), None), counters_of(each))
+    }
+    return {name for name in names if name not in single and model.structure.variables[name].shape}
 
 
 def uncensored(statement: Stochastic) -> Stochastic:
     return replace(statement, bounds=None) if statement.bounds and statement.bounds.kind != "T" else statement
-
-
-def _each_statement(program: Program, change: Callable[[Statement], Statement]) -> Program:
-    statements, block = (tuple(map(change, each)) for each in (program.statements, program.data_block))
-    return replace(program, statements=statements, data_block=block)
-
-
-def _changed(node: Expression, change: Change) -> Expression:
-    """From the top down, stopping wherever `change` gives a replacement."""
-    if (found := change(node)) is not None:
-        return found
-    match node:
-        case Reference():
-            return replace(node, indices=tuple(index and _changed(index, change) for index in node.indices))
-        case Call():
-            return replace(node, arguments=tuple(_changed(argument, change) for argument in node.arguments))
-        case Range():
-            return replace(node, first=_changed(node.first, change), last=_changed(node.last, change))
-    return node
-
-
-def _rewritten(statement: Statement, change: Change) -> Statement:
-    if isinstance(statement, Logical):
-        return replace(statement, value=_changed(statement.value, change))
-    call, bounds = statement.distribution, statement.bounds
-    if bounds:
-        lower, upper = (end and _changed(end, change) for end in (bounds.lower, bounds.upper))
-        bounds = replace(bounds, lower=lower, upper=upper)
-    arguments = tuple(_changed(argument, change) for argument in call.arguments)
-    return replace(statement, distribution=replace(call, arguments=arguments), bounds=bounds)
-
-
-def _renaming(names: Collection[str]) -> Change:
-    def change(node: Expression) -> Expression | None:
-        if not isinstance(node, Reference) or node.name not in names:
-            return None
-        return Reference(node.name + AS_FITTED, tuple(i and _changed(i, change) for i in node.indices), node.span)
-
-    return change
 
 
 def parsed(text: str, title: str, dialect: Dialect) -> tuple[Statement, ...]:
@@ -190,68 +182,7 @@ def parsed(text: str, title: str, dialect: Dialect) -> tuple[Statement, ...]:
 def computed_by(statements: Sequence[Statement], data: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """What some statements make of data. On the right side, a name in the data always has its old values."""
     renewed = {statement.target.name for statement in statements} & data.keys()
-    block = tuple(_rewritten(statement, _renaming(renewed)) for statement in statements)
+    block = tuple(rewritten(statement, as_fitted(renewed)) for statement in statements)
     inputs = {name + AS_FITTED * (name in renewed): values for name, values in data.items()}
     with BUILDING:
         return run_data_block(Program((), data_block=block), inputs, "jags")[0]
-
-
-def _with_summaries_frozen(program: Program, changing: set[str], known: set[str]) -> tuple[Program, list[str]]:
-    frozen: dict[str, None] = {}
-
-    def in_statement(statement: Statement) -> Statement:
-        counters = {loop.counter for loop in statement.loops}
-
-        def runs_over_units(node: Expression) -> bool:
-            if not isinstance(node, Call) or node.name not in SUMMARIES or len(node.arguments) > 1:
-                return False
-            read = [each for each in walk(node) if isinstance(each, Reference) and each.name in changing]
-            return bool(read) and not any(names_in(*each.indices[:1]) & counters for each in read)
-
-        def change(node: Expression) -> Expression | None:
-            # In sum(x[]) / N, the N must stay as it was too.
-            whole = isinstance(statement, Logical) and node is statement.value and not counters
-            if any(map(runs_over_units, walk(node) if whole else [node])) and names_in(node) - counters <= known:
-                frozen[node.span.text] = None
-                return _changed(node, _renaming(known - counters))
-            return None
-
-        return _rewritten(statement, change)
-
-    return _each_statement(program, in_statement), list(frozen)
-
-
-def _rows(program: Program) -> Iterator[tuple[Loop, str]]:
-    """Each loop, with each array whose rows it runs over."""
-    for statement in (*program.data_block, *program.statements):
-        for array in (each for each in references(statement) if each.indices):
-            counter = getattr(array.indices[0], "name", None)
-            yield from ((loop, array.name) for loop in statement.loops if loop.counter == counter)
-
-
-def _in_rows_with(program: Program, names: Collection[str]) -> list[str]:
-    """The other arrays whose rows go with those of these."""
-    loops = {loop for loop, name in _rows(program) if name in names}
-    return list(dict.fromkeys(name for loop, name in _rows(program) if loop in loops and name not in names))
-
-
-def _resized(
-    program: Program, old: Mapping[str, np.ndarray], new: Mapping[str, np.ndarray]
-) -> tuple[Program, dict[str, np.ndarray]]:
-    """A loop over the rows of an array follows that array's new length, whether it ends at a number or at a name."""
-    lengths: dict[Loop, int] = {}
-    sizes = {}
-    for loop, array in _rows(program):
-        if isinstance(loop.over, Range) and array in new and new[array].ndim and old[array].ndim:
-            match loop.over.last:
-                case Number(value) if value == len(old[array]):
-                    lengths[loop] = len(new[array])
-                case Reference(name, ()) if name in old and (old[name] == len(old[array])).all():
-                    sizes[name] = np.array(len(new[array]), float)
-
-    def resized(loop: Loop) -> Loop:
-        if loop not in lengths or not isinstance(loop.over, Range):
-            return loop
-        return replace(loop, over=replace(loop.over, last=Number(lengths[loop], loop.over.last.span)))
-
-    return _each_statement(program, lambda each: replace(each, loops=tuple(map(resized, each.loops)))), sizes

@@ -9,16 +9,16 @@ import numpy as np
 from bugspy import results
 from bugspy.analysis.censoring import Censoring, censorings
 from bugspy.analysis.draws import VALUES_IN_A_BLOCK, Posterior, Streams, by_variable
+from bugspy.analysis.editing import written
 from bugspy.analysis.forward import Continuation, Forward, chosen_outcomes, held_at, random_cells
-from bugspy.analysis.generative import Generative, Names, generative, names_of
+from bugspy.analysis.generative import Generative, Names, names_of, parents_of, replicating
 from bugspy.analysis.reporting import listed
 from bugspy.data import Items
 from bugspy.errors import UsageError
-from bugspy.graph.names import axis_labels, references
+from bugspy.graph.names import axis_labels
 from bugspy.limits import require_count, require_memory
 from bugspy.runner.recording import Recording
 from bugspy.sampling import chosen_seed
-from bugspy.syntax.tree import Stochastic
 
 if TYPE_CHECKING:
     from bugspy.fit import Fit
@@ -45,7 +45,7 @@ class Predictor:
         require_count("seed", seed)
         self.model, self.forward, self.outcomes, self.seed = model, forward, outcomes, seed
         self._streams = forward.streams(seed)
-        roles = {"held": forward.compiled.given, "drawn": forward.drawn}
+        roles = {"held": dict.fromkeys(map(written, forward.compiled.given)), "drawn": forward.drawn}
         self.notes = (*(f"{role}: {listed(names)}" for role, names in roles.items() if names), *forwards.notes)
         self.count = 0
 
@@ -64,17 +64,17 @@ class Predictor:
         return Predictions(Recording(draws, defined, sampled, {}, labels, 0, 1, self.seed, False, self.notes))
 
 
-def parents_of(forwards: Generative, outcomes: Sequence[str]) -> list[str]:
-    """The unknown variables that the outcomes' distributions name."""
-    statements = [s for s in forwards.program.statements if isinstance(s, Stochastic) and s.target.name in outcomes]
-    names = dict.fromkeys(each.name for statement in statements for each in references(statement, with_loops=False))
-    variables = forwards.graph.variables
-    return [name for name in names if (variables[name].defined & ~variables[name].known).any()]
+def monitored(forwards: Generative, monitor: Names) -> list[str]:
+    choices = [name for name in (*forwards.graph.variables, *forwards.refused) if name == written(name)]
+    forwards.require(names := names_of(monitor, choices, "a variable of the model"))
+    return names
 
 
-def _kept(forwards: Generative, outcomes: Sequence[str], monitor: Names, with_parents: bool) -> list[str]:
-    named = names_of(monitor, forwards.graph.variables, "a variable of the model")
-    return list(dict.fromkeys([*outcomes, *named, *(parents_of(forwards, outcomes) if with_parents else ())]))
+def _kept(forwards: Generative, outcomes: Sequence[str], monitor: Names, parents: Sequence[str]) -> list[str]:
+    """A parent may be missing from the graph, as a limit of censoring is."""
+    parents = [name for name in parents if name in forwards.graph.variables]
+    forwards.require(outcomes)
+    return list(dict.fromkeys([*outcomes, *monitored(forwards, monitor), *parents]))
 
 
 class PosteriorPredictor(Predictor):
@@ -82,9 +82,12 @@ class PosteriorPredictor(Predictor):
         self, fit: "Fit", plan: Continuation, monitor: Names, with_parents: bool, draws: int | None, seed: int | None
     ) -> None:
         require_count("draws", draws)
-        forward = Forward(plan.forwards.graph, plan.held, _kept(plan.forwards, plan.outcomes, monitor, with_parents))
-        super().__init__(fit.model, plan.forwards, forward, plan.outcomes, fit.recording.seed if seed is None else seed)
-        self._plan, self._posterior = plan, Posterior(fit, forward.compiled.given, draws)
+        forwards, parents = plan.forwards, parents_of(fit.model, plan.outcomes) if with_parents else []
+        outcomes = [name for name in plan.outcomes if name not in plan.left_out]
+        forward = Forward(forwards.graph, plan.held, _kept(forwards, outcomes, monitor, parents))
+        super().__init__(fit.model, forwards, forward, plan.outcomes, fit.recording.seed if seed is None else seed)
+        self.notes += tuple(f"{name} is left out: {forwards.refused[name].message}" for name in plan.left_out)
+        self._plan, self._posterior = plan, Posterior(fit, map(written, forward.compiled.given), draws)
         self.count = self._posterior.chains * self._posterior.length
 
     def blocks(self) -> Iterator[Draws]:
@@ -101,10 +104,11 @@ class PriorPredictor(Predictor):
         """With no `monitor`, it keeps the outcomes' parents, and all that is stochastic."""
         require_count("draws", draws)
         outcomes = chosen_outcomes(model, variables)
-        forwards = generative(model, outcomes, {})
+        forwards = replicating(model, outcomes, after_fit=False)
         held, self._values = held_at(forwards, at)
         unknowns = by_variable(forwards.graph, random_cells(forwards.graph))
-        kept = _kept(forwards, outcomes, unknowns if monitor is None else monitor, with_parents=monitor is None)
+        parents = parents_of(model, outcomes) if monitor is None else []
+        kept = _kept(forwards, outcomes, unknowns if monitor is None else monitor, parents)
         seed = chosen_seed(seed)
         super().__init__(model, forwards, Forward(forwards.graph, held, kept), outcomes, seed)
         self.count = draws

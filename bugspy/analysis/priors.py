@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from bugspy.analysis.generative import computed_from, names_of, parsed
+from bugspy.analysis.editing import computed_from
+from bugspy.analysis.generative import names_of, parsed
 from bugspy.analysis.reporting import listed
 from bugspy.errors import Source, Span, UsageError
 from bugspy.graph.stages import groups_in

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bugspy.analysis.generative import computed_from, observed_variables
+from bugspy.analysis.editing import computed_from
+from bugspy.analysis.generative import observed_variables
 from bugspy.analysis.priors import edited_source
 from bugspy.compiling import Compiler, SharedCode
 from bugspy.data import Dataset
