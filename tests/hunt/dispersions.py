@@ -12,6 +12,12 @@ def known(value, omega):
     return Part("known second parameter", f"{value:.17g}", [], [State(1, {}, {}, {}, omega)], omega)
 
 
+def bounded(omega):
+    """A precision whose standard deviation is at most five times the true one."""
+    chosen = {"sigma": priors.positive_uniform(float(f"{5 * np.exp(-omega / 2):.2g}"))}
+    return Part("bounded sigma", "pow(sigma, -2)", declared(chosen), [State(1, {}, chosen, {"sigma": -2})], omega)
+
+
 def switched(name, expression, lines, chosen, off, on, truth, data, offset=0.0):
     """A part whose columns are `on` if h is 1, and otherwise `off` with this offset."""
     states = [State(0.5, {"h": 0}, chosen, off, offset), State(0.5, {"h": 1}, chosen, on)]

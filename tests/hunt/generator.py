@@ -16,6 +16,7 @@ from scipy.special import expit
 SIZES = (8, 12, 20, 20, 30, 30, 50, 80)
 MOST_UNKNOWNS = 4  # that reach the data in one configuration
 MOST_STATES = 8  # beyond which no other part adds discrete nodes
+LARGEST_OMEGA = {"shape": 25, "precision": 60}  # beyond which no posterior has mass, and rounding ruins the densities
 SECOND_NOISE = 2.0  # roughly the standard error of omega from one observation
 
 
@@ -50,6 +51,10 @@ def random_case(seed):
     else:
         second = dispersions.ABSENT
     outcomes = simulate(rng, likelihood, predictor.truth, second.truth)
+    if likelihood.second == "precision" and "truncated" in outcomes.names and second.dimension:
+        # A truncated normal tends to an exponential as its mean falls and its variance grows. With no bound on the
+        # variance, that ridge is too long, thin and bent for the quadrature to be trusted.
+        second = dispersions.bounded(np.min(second.truth))
     data = {"N": n} | predictor.data | second.data | outcomes.data
     left = f"{likelihood.link}(mu[i])" if likelihood.link and predictor.linked else "mu[i]"
     lines = [*outcomes.text.format(second.expression).split("\n"), f"{left} <- {predictor.expression}"]
@@ -112,6 +117,8 @@ def simulate(rng, likelihood, eta, omega):
             return eta[:, rows], omega if omega.shape[1] == 1 else omega[:, rows]
 
         terms = likelihood.log_density(y[observed], *of(observed))
+        if likelihood.second in LARGEST_OMEGA:
+            terms[omega.max(axis=1) > LARGEST_OMEGA[likelihood.second]] = -np.inf
         if limit == "truncated":
             terms -= likelihood.log_survival(bound, *of(observed))
         if limit == "censored":

@@ -49,6 +49,7 @@ def cpu_limit(seconds):
         signal.signal(signal.SIGPROF, previous)
 
 
+@np.errstate(all="ignore")
 def comparison(expectation, draws):
     """The estimate from draws shaped (chain, draw), and its distance from the reference as a share of the tolerance."""
     values = expectation.statistic(draws[expectation.statistic.node])

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 LEAST_ESS = 1000  # what "Converged" promises
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
-RESOLUTIONS = (2048, 8192, 32768)  # each is compared with its double
+RESOLUTIONS = (2048, 4096, 8192, 32768)  # each is compared with its double
 SURVEY_POINTS = 1024
 NEGLIGIBLE = 1e-12  # a configuration's probability by the survey, below which it gets no more points
 HEAVY_TAIL = 12  # the kurtosis above which moments are too noisy to compare
@@ -69,9 +69,10 @@ class Integral:
         self.configuration, self.rng = configuration, rng
         self.priors = [configuration.priors[name] for name in configuration.active]
         self.centres, self.spreads = np.array([(prior.centre, prior.spread) for prior in self.priors]).T
-        modes = [climb(configuration.log_density, start, rng) for start in self.starts()]
+        starts = list(self.starts())
+        modes = [climb(configuration.log_density, start, rng) for start in starts]
         # Plateaus and far tails get points of their own, from the priors and from wider copies of each mode.
-        self.guards = [(0.05, Component(self.centres, np.diag(self.spreads)))]
+        self.guards = [(0.05, Component(self.centres, np.diag(self.spreads))), (0.05, starts[0].widened(2))]
         for mode in modes:
             self.guards += [(0.1, mode), (0.06, mode.widened(4)), (0.03, mode.widened(30))]
             self.guards += [(0.04, mode.released(j, p.centre, p.spread)) for j, p in enumerate(self.priors)]
@@ -149,11 +150,11 @@ def expectation(statistic, coarse, fine):
 
 
 @np.errstate(all="ignore")
-def reference(configurations, resolutions=RESOLUTIONS):
+def reference(configurations):
     """Posterior expectations at the first two resolutions that agree within the Monte Carlo error of a run."""
     rng, discrete = np.random.default_rng(0), configurations[0].values
     integrals = [Integral(configuration, rng) for configuration in configurations]
-    for count in resolutions:
+    for count in RESOLUTIONS:
         coarse, fine = refined_marginals(integrals, count), refined_marginals(integrals, 2 * count)
         expectations = [
             expectation(statistic, coarse[node], fine[node])
