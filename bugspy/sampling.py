@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -17,15 +17,14 @@ from bugspy.native.storage import Memory
 from bugspy.results import Fit
 from bugspy.runner.chains import Chains, Progress, check_room, fresh_memories
 from bugspy.runner.concerns import concerns_of
+from bugspy.runner.constancy import about_no_evidence, sampled_cells
 from bugspy.runner.inits import unused_inits
 from bugspy.runner.interrupts import uninterrupted
-from bugspy.runner.monitors import DEVIANCE, Monitors
-from bugspy.runner.recording import Concern, Recording
+from bugspy.runner.monitors import Monitors
+from bugspy.runner.recording import Recording
 from bugspy.runner.snapshots import Snapshot
 from bugspy.runner.sweep import Sweep
 from bugspy.samplers.choices import Choice
-from bugspy.samplers.exchange import pinned_cells
-from bugspy.samplers.plan import Schedule
 from bugspy.warmup import warm_up
 
 FIRST_BURNIN, MOST_BURNIN = 1000, 32_000
@@ -268,7 +267,7 @@ class Run(Launch, Generic[F]):
         recording = Recording(
             draws,
             self._reported,
-            _sampled(monitors, schedule),
+            sampled_cells(monitors, schedule),
             monitors.running.moments(chains.memories),
             self._labels,
             chains.burnin,
@@ -277,7 +276,7 @@ class Run(Launch, Generic[F]):
             interrupted,
             tuple(dict.fromkeys(self.notes)),
             schedule.name,
-            (*concerns_of(self._engine.starter, schedule, chains.memories, draws), *_about_no_evidence(chains)),
+            (*concerns_of(self._engine.starter, schedule, chains.memories, draws), *about_no_evidence(chains)),
             options.monitor or (),
         )
         if self._goal is None and not chains.kept:
@@ -301,34 +300,8 @@ def _about_giving_up(options: Options) -> str:
     )
 
 
-def _about_no_evidence(chains: Chains) -> Iterator[Concern]:
-    """A function of the unknowns that never changed, such as step(x - 100), says nothing of how they mix."""
-    monitors = chains.sweep.monitors
-    unknowns = {group.variable for group in monitors.graph.unknowns}
-    if not (monitors.requested and unknowns and unknowns.isdisjoint(monitors.variables) and chains.kept):
-        return
-    draws = chains.draws
-    if all(((each == draws[0, 0]) | np.isnan(each)).all() for each in (draws[:, -1], draws)):
-        text = "Nothing that is monitored varies, so nothing shows that the chains mix. Monitor a parameter as well."
-        yield Concern(text, (), "blocks")
-
-
 def _check_same_variables(recording: Recording, monitors: Monitors) -> None:
     kept = {name: (1, 1, *draws.shape[2:]) for name, draws in recording.draws.items()}
     same_kept = kept == {name: one.shape for name, one in monitors.views(np.empty((1, 1, monitors.width))).items()}
     if not (same_kept and monitors.running.can_recall(recording.moments)):
         raise DataError("this run cannot go on: its draws are not those of its model", hint="start a new run")
-
-
-def _sampled(monitors: Monitors, schedule: Schedule) -> dict[str, np.ndarray]:
-    """Marks the continuous cells that a sampler should move."""
-    graph = monitors.graph
-    moving = np.zeros(graph.layout.size, bool)
-    for update in schedule:
-        moving[update.cells] = not graph.bounds.of_cells(update.cells).whole
-    moving &= ~pinned_cells(graph)
-    sampled = {DEVIANCE: np.array(False)}
-    for variable in [*monitors.variables, *monitors.too_large]:
-        cells = np.zeros(variable.size, bool) if variable.address is None else moving[variable.address :]
-        sampled[variable.name] = cells[: variable.size].reshape(variable.shape)
-    return sampled

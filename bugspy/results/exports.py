@@ -1,7 +1,7 @@
 """Draws as files. A file appears whole or not at all."""
 
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,9 +11,6 @@ from bugspy.errors import UsageError
 from bugspy.files import StrPath, check_writable, replacing
 from bugspy.results import frames
 from bugspy.results.quantities import BATCH_VALUES, Quantities
-from bugspy.runner.padded import PaddedDraws
-
-MOST_PADDING = 100_000_000  # constant and undefined values that one variable may add to a file
 
 
 def check_destination(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
@@ -37,20 +34,9 @@ def write(quantities: Quantities, path: StrPath, as_tree: Callable[[], Any]) -> 
 def _write_npz(quantities: Quantities, file: BinaryIO) -> None:
     # np.savez takes names as keywords, so it cannot save a variable called `file` or `allow_pickle`.
     with zipfile.ZipFile(file, "w") as archive:
-        for name, draws in _arrays(quantities):
+        for name, draws in quantities.arrays():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, draws)
-
-
-def _arrays(quantities: Quantities) -> Iterator[tuple[str, np.ndarray]]:
-    """Each variable whole, unless that would be gigabytes of padding. Then each cell that varies has its own name."""
-    for name, variable in quantities.kept.items():
-        draws: np.ndarray | PaddedDraws = quantities.recording.draws[name]
-        if isinstance(draws, PaddedDraws) and draws.columns.size and draws.size - draws.columns.size > MOST_PADDING:
-            for column, cell in enumerate(np.argwhere(draws.varying).tolist()):
-                yield variable.name_of(tuple(cell)), draws.columns[:, :, column]
-        else:
-            yield name, np.asarray(draws)
 
 
 def _write_csv(quantities: Quantities, file: BinaryIO) -> None:

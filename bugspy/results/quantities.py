@@ -16,6 +16,7 @@ from bugspy.runner.recording import Recording
 
 # A batch and its temporaries stay in the processor's cache.
 BATCH_VALUES = 1 << 16
+MOST_PADDING = 100_000_000  # constant and undefined values that one variable may add to an export
 
 _BARE_LABEL = re.compile(r"[^\W\d][\w.+/-]*( [\w.+/-]+)*")
 _SUBSCRIPT = re.compile(r'((?:"(?:[^"\\]|\\.)*"|[^,])*),')
@@ -149,6 +150,16 @@ class Quantities:
         np.empty(24 << 20, dtype=np.uint8)
         parts = [kept.measure(self.recording.draws[name], statistics, count) for name, kept in self.kept.items()]
         return np.hstack([np.empty((count, 0)), *parts])
+
+    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each kept variable whole or, if that would be gigabytes of padding, each of its cells that vary."""
+        for name, variable in self.kept.items():
+            draws: np.ndarray | PaddedDraws = self.recording.draws[name]
+            if isinstance(draws, PaddedDraws) and 0 < draws.columns.size < draws.size - MOST_PADDING:
+                for column, cell in enumerate(np.argwhere(draws.varying).tolist()):
+                    yield variable.name_of(tuple(cell)), draws.columns[:, :, column]
+            else:
+                yield name, np.asarray(draws)
 
     def variable_of(self, name: str) -> Variable:
         variables = self.kept | self.running

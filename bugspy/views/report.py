@@ -94,7 +94,7 @@ def report(fit: "Fit", path: StrPath | None) -> str:
         f"sampled by the plan: {recording.schedule}",
         *model.notes,
         *recording.notes,
-        *(f"{name} was too large to keep" for name in recording.moments),
+        *(f"{name} was too large to keep, and is judged by its batch means" for name in recording.moments),
     ]
     page = Template((Path(__file__).parent / "report.html").read_text(encoding="utf-8")).substitute(
         title=escape(Path(model.source.name).name.replace("<model>", "A model and its fit")),
