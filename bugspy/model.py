@@ -1,9 +1,10 @@
 """A model with its data: the object that programs use."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bugspy.compiling import Compiler, Engine, Samplers, SharedCode
 from bugspy.data import Dataset, Items
 from bugspy.errors import Source, UsageError
 from bugspy.fit import Fit
+from bugspy.graph.codes import with_measurements
 from bugspy.graph.names import axis_labels, parameters_in
 from bugspy.graph.network import variable_graph
 from bugspy.limits import refusing_excess, require_count
@@ -59,18 +61,39 @@ class Model:
         _require_one_of("samplers", samplers, ("auto", "classic"))
         parsed = parse(text if isinstance(text, Source) else Source("<model>", text))
         self.source = parsed.source
-        named, appendix = parameters_in(parsed.reading("jags")), parsed.appendix
-        printed, self._printed_inits = datasets.read_appendix(appendix, named) if appendix else (Dataset(), [])
-        self.data = printed.updated(datasets.load(data, named))
+        self._names = names = parameters_in(parsed.reading("jags"))
+        appendix = parsed.appendix
+        printed, self._printed_inits = datasets.read_appendix(appendix, names) if appendix else (Dataset(), [])
+        given = printed.updated(datasets.load(data, names))
+        self.data = with_measurements(parsed.reading("jags"), given)
         self.dialect, self.structure = reading.read(parsed, self.data, dialect or parsed.dialect or self.data.dialect)
         self.program, self.samplers = parsed.reading(self.dialect or "jags"), samplers
         self.notes = reading.notes_on(self.program, self.data, self.structure)
-        self.notes += reading.notes_on_replaced(printed, self.data)
+        self.notes += reading.notes_on_replaced(printed, given)
         self.choices: tuple[Choice, ...] = ()
         self._compiler = Compiler(self.structure, samplers)
         # The models that `with_data` makes share their templates, and each runs on the code of one if it can.
         self.templates: list[Template] = []
         self.shared_code: Compiler | SharedCode | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code cannot be pickled or copied, so a copy is built again from the same text and data."""
+        replaceable = self.shared_code.values if isinstance(self.shared_code, SharedCode) else ()
+        return {
+            "arguments": (self.source, self.data, self.dialect, self.samplers),
+            "attributes": {"choices": self.choices, "notes": self.notes},
+            "replaceable": [variable.name for variable in replaceable],
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Model.__init__(self, *state["arguments"])
+        vars(self).update(state["attributes"])
+        if state["replaceable"]:  # The copy needs the same code to give the same draws.
+            from bugspy.analysis.refitting import Template
+
+            with BUILDING:
+                self.templates.append(Template(self, state["replaceable"]))
+            self.shared_code = self.templates[0].code_for(self.data.arrays)
 
     @cached_property
     def graph(self) -> "nx.DiGraph":
@@ -176,7 +199,7 @@ class Model:
         counts = {"chains": chains, "burnin": burnin, "draws": draws, "thin": thin}
         for name, value in counts.items():
             require_count(name, value)
-        starts = tuple(datasets.load_inits(inits) or self._printed_inits)
+        starts = tuple(datasets.load_inits(inits, self._names) or self._printed_inits)
         names = (monitor,) if isinstance(monitor, str) else None if monitor is None else tuple(monitor) or None
         options = Options(chains, burnin, draws, thin, chosen_seed(seed), names, starts, self.choices)
         if checkpoint is not None:
@@ -223,7 +246,13 @@ class Model:
         from bugspy.analysis.predictive import Simulation
         from bugspy.analysis.refitting import refitted
 
-        return refitted(self, datasets.load(data), isinstance(data, Simulation))[0]
+        return refitted(self, datasets.load(data, self._names), isinstance(data, Simulation))[0]
+
+    def read_data(self, data: Items) -> Dataset:
+        """New data, read as the model's own were: a frame may be a matrix, and dates may be days."""
+        given = datasets.load(data, self._names)
+        uncoded = {name: find for name, find in given.unchecked.items() if name not in self.data.labels}
+        return with_measurements(self.program, replace(given, unchecked=uncoded))
 
     def mle(
         self,

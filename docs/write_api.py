@@ -17,7 +17,7 @@ Every public function, and every class that one returns. [Python](python.md) is 
 [extending](extending.md) covers `bugspy.extend`. `python docs/write_api.py` writes this page from the source.
 """
 # These are public only so that the package's other modules can call them.
-PLUMBING = {"carry_out", "engine", "recipe", "cells", "marks", "by_variable", "among", "heading"}
+PLUMBING = {"carry_out", "engine", "recipe", "read_data", "cells", "marks", "by_variable", "among", "heading"}
 HOMES = ("analysis", "results", "views", "samplers.plan")
 
 

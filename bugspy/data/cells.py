@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime
 
 import numpy as np
+
+from bugspy.data import dates
 
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _WORDS = dict.fromkeys(_MISSING, "nan") | {"true": "1", "false": "0"}
@@ -16,10 +16,6 @@ _USUAL_SPELLINGS = {spelling: number for word, number in _WORDS.items() for spel
 
 # Numbers as spreadsheets show them: 1,5 and 1 200 and $3 and (4) and 5%.
 _FORMATTED = re.compile(r"[-+('$€£\s]*\d+(?:[,.'\u2019\s]\d{3})*(?:[,.]\d+)?(?:[eE][-+]?\d+)?[-)%$€£\s]*")
-_DATE_FORMS = (
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
-    *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"),
-)
 
 
 class BadCell(Exception):
@@ -96,14 +92,28 @@ def column(cells: Sequence[str], decimal_commas: bool = False) -> tuple[np.ndarr
     return np.fromiter(map(codes.__getitem__, cells), np.float64, len(cells)), labels
 
 
+def decoded(codes: np.ndarray, values: Sequence[float]) -> np.ndarray:
+    """The value that each code stands for."""
+    return np.array([np.nan, *values])[np.nan_to_num(codes).astype(int)]
+
+
+def odd_label(labels: Sequence[str]) -> str | None:
+    """If some labels are numbers other than their own codes, the label that best shows why they are not all numbers."""
+    labels = [label for label in labels if label.strip().lower() not in _MISSING]
+    numeric = [label for label in labels if not is_text(label) and label.strip().lower() not in _WORDS]
+    if not numeric:
+        return None
+    misfits = [label for code, label in enumerate(labels, 1) if number(label) != code]
+    return next(filter(is_text, misfits), misfits[0] if misfits else None)
+
+
 def _orders(labels: set[str]) -> set[tuple[str, ...]]:
     """Dates in order of time, under each way to read them; other labels in alphabetical order."""
     alphabetical = sorted(labels, key=lambda label: (label.casefold(), label))
-    orders = set()
-    for form in _DATE_FORMS if any(map(str.isdigit, alphabetical[0])) else ():
-        with suppress(ValueError):
-            dates = {label: datetime.strptime(re.sub(r"[-/., ]+", " ", label), form) for label in alphabetical}
-            orders.add(tuple(sorted(dates, key=dates.__getitem__)))
+    orders = {
+        tuple(label for _, label in sorted(zip(days, alphabetical, strict=True)))
+        for days in dates.readings(alphabetical)
+    }
     return orders or {tuple(alphabetical)}
 
 

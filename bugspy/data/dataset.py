@@ -1,7 +1,7 @@
 """Named arrays, and how those from several places combine."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,11 +20,21 @@ class Dataset:
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Code k stands for labels[name][k - 1].
     origins: dict[str, Span] = field(default_factory=dict)
     dialect: Dialect | None = None  # What the form of the files shows.
+    # The variables whose labels are still to be checked against the model, each with a way to find a label's place.
+    unchecked: dict[str, Callable[[str], Span | None] | None] = field(default_factory=dict)
 
     def updated(self, given: "Dataset") -> "Dataset":
         """With the given variables in place of its own."""
         labels = {name: levels for name, levels in self.labels.items() if name not in given.arrays} | given.labels
-        return Dataset(self.arrays | given.arrays, labels, self.origins | given.origins, given.dialect or self.dialect)
+        unchecked = {name: find for name, find in self.unchecked.items() if name not in given.arrays} | given.unchecked
+        arrays, origins = self.arrays | given.arrays, self.origins | given.origins
+        return Dataset(arrays, labels, origins, given.dialect or self.dialect, unchecked)
+
+    def only(self, keeps: Callable[[str], bool]) -> "Dataset":
+        def kept(items: dict) -> dict:
+            return {name: item for name, item in items.items() if keeps(name)}
+
+        return Dataset(kept(self.arrays), kept(self.labels), kept(self.origins), self.dialect, kept(self.unchecked))
 
     def differing_from(self, other: "Dataset") -> list[str]:
         """The variables that both have, with other values."""
@@ -38,6 +48,7 @@ def variable(name: str, values: np.ndarray, labels: tuple[str, ...] = (), origin
         {name: np.array(values, dtype=np.float64, order="C")},
         {name: labels} if labels else {},
         {name: origin} if origin else {},
+        unchecked={name: None} if labels else {},
     )
 
 
@@ -49,11 +60,12 @@ def merge(parts: Iterable[Dataset]) -> Dataset:
         for name, values in part.arrays.items():
             whole.arrays[name] = _combined(name, whole, part) if name in whole.arrays else values
         whole.labels.update(part.labels)
+        whole.unchecked.update(part.unchecked)
         for name, origin in part.origins.items():
             whole.origins.setdefault(name, origin)
         if part.dialect:
             dialects.add(part.dialect)
-    return Dataset(whole.arrays, whole.labels, whole.origins, dialects.pop() if len(dialects) == 1 else None)
+    return replace(whole, dialect=dialects.pop() if len(dialects) == 1 else None)
 
 
 def _combined(name: str, earlier: Dataset, later: Dataset) -> np.ndarray:

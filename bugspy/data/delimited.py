@@ -3,7 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
+from collections import deque
 from dataclasses import replace
+from functools import partial
 from itertools import compress, islice
 
 import numpy as np
@@ -11,7 +14,8 @@ import numpy as np
 from bugspy.data import cells
 from bugspy.data.columns import Column, assemble
 from bugspy.data.dataset import Dataset
-from bugspy.data.layout import find_layout, is_comment, placed_rows, split_rows
+from bugspy.data.layout import Layout, find_layout, is_comment, placed_rows, split_rows
+from bugspy.data.summaries import CAPTION, ROWS_EXAMINED, refuse_summary_rows, summary_error
 from bugspy.errors import DataError, Source, Span
 from bugspy.syntax.text import without_typography
 
@@ -23,7 +27,9 @@ def read_delimited(source: Source, suffix: str) -> Dataset:
     """A table whose cells are set apart by tabs, semicolons, bars, commas or spaces, as far as its suffix allows."""
     try:
         table = _Table(source, _SEPARATORS.get(suffix, "\t;|, "))
-        return assemble(table.plain_columns() or table.labelled_columns() or table.columns())
+        dataset = assemble(table.plain_columns() or table.labelled_columns() or table.columns())
+        refuse_summary_rows(dataset, table.last_row_names(), table.row_from_end)
+        return replace(dataset, unchecked={name: partial(_place_of, table.layout, name) for name in dataset.labels})
     except csv.Error as error:
         raise DataError(f"{source.name} is not a table: {error}", hint="look for a quote that is left open") from None
 
@@ -58,8 +64,7 @@ class _Table:
         textual = [cells.is_text(cell) for cell in self.bare.partition("\n")[0].split(separator)]
         if len(textual) != self.width or self.width == 1 or not any(textual) or not all(names[1:]):
             return None
-        last_row = self.bare.rpartition("\n")[2]
-        if separator == " " or self.layout.decimal_commas or '"' in self.bare or "total" in last_row.lower():
+        if separator == " " or self.layout.decimal_commas or '"' in self.bare:
             return None
         end = rf"[{re.escape(separator)}\n]"
         body = re.sub(f"NA(?<={end}NA)(?={end})", "nan", _blanks_as_missing(f"\n{self.bare}\n", separator))
@@ -86,13 +91,24 @@ class _Table:
                     columns.append(self._column(name, *cells.column(column, self.layout.decimal_commas)))
                 except cells.BadCell as bad:
                     place = _within(self._row(rows[bad.index]), column[bad.index])
+                    if CAPTION.fullmatch(column[bad.index]):
+                        raise summary_error(column[bad.index].strip(), place) from None
                     raise DataError(f"in {name}: {bad.cause}", place, hint=bad.hint) from None
             # R and pandas leave their row names unnamed; anywhere else, values without a name are a slip.
             elif position and (stray := next(compress(rows, map(str.strip, column)), None)) is not None:
                 raise DataError(f"column {position + 1} has no name", self._row(stray), hint="name it in the header")
-        if grid[-self.width].strip(": ").lower() in ("total", "totals") and grid.count(grid[-self.width]) == 1:
-            raise DataError("the last row holds totals, not an observation", self._row(rows[-1]), hint="delete it")
         return self._without_spacers(columns, rows, grid)
+
+    def last_row_names(self) -> list[str]:
+        if self.layout.names[0]:
+            return []
+        lines = self.body.rsplit("\n", ROWS_EXAMINED)[-ROWS_EXAMINED:]
+        return [row[0].strip() for row in split_rows(iter(lines), self.layout.separator) if "".join(row).strip()]
+
+    def row_from_end(self, number: int) -> Span:
+        rows = placed_rows(self.text, self.layout.separator, self.start)
+        places = deque((place for place, row in rows if "".join(row).strip()), maxlen=-number)
+        return Span(self.source, *places[0])
 
     def _column(self, name: str, values: np.ndarray, labels: tuple[str, ...] = ()) -> Column:
         return Column(name, values, _within(self.layout.header, name), labels)
@@ -148,6 +164,18 @@ class _Table:
     def _row(self, index: int) -> Span:
         place, _ = next(islice(placed_rows(self.text, self.layout.separator, self.start), index, None))
         return Span(self.source, *place)
+
+
+def _place_of(layout: Layout, name: str, label: str) -> Span | None:
+    """The first cell of a column that has this label."""
+    source = layout.header.source
+    column = next(
+        k for k, heading in enumerate(layout.names) if heading == name or re.match(rf"{re.escape(name)}\s*\[", heading)
+    )
+    for place, row in placed_rows(without_typography(source.text), layout.separator, layout.header.end + 1):
+        if column < len(row) and unicodedata.normalize("NFC", row[column].strip()) == label:
+            return _within(Span(source, *place), label)
+    return None
 
 
 def _without_quotes(body: str, separator: str) -> str:

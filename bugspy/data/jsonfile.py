@@ -7,7 +7,8 @@ from typing import Any
 
 from bugspy.data.dataset import Dataset
 from bugspy.data.objects import from_mapping
-from bugspy.data.sections import Role
+from bugspy.data.parameters import Role
+from bugspy.data.summaries import refuse_summary_rows
 from bugspy.errors import DataError, Source, Span
 
 
@@ -19,7 +20,9 @@ def read_json(source: Source, role: Role) -> list[Dataset]:
         raise DataError("these values have no names", Span(source, 0, 1), hint='write {"N": 2, "y": [1.5, null]}')
     origins = {name: _place(source, name) for name in {name: None for record in records for name in record}}
     if role == "data" and isinstance(document, list):
-        records = [{name: [record.get(name) for record in records] for name in origins}]
+        table = from_mapping({name: [record.get(name) for record in records] for name in origins}, origins)
+        refuse_summary_rows(table)
+        return [table]
     return [from_mapping(record, origins) for record in records]
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from bugspy.data import cells
 from bugspy.errors import DataError, Source, Span
@@ -37,9 +37,11 @@ def find_layout(source: Source, text: str, separators: str) -> Layout:
     names[0] = names[0].lstrip("# ")  # As numpy.savetxt writes a header.
     if separator == " ":
         names = list(filter(None, names))
-    # R's write.table quotes its row names and gives them no heading.
-    if len(names) == width - 1 and text.startswith('\n"', header.end):
-        names.insert(0, "")
+    body = [row for _, row in rows[index + 1 :] if not is_comment(row)]
+    if separator == "," and len(names) == 1 and _is_column_with_commas(header, body):
+        separator = ";"
+    elif len(names) == width - 1 and (text.startswith('\n"', header.end) or _has_row_names(body, separator)):
+        names.insert(0, "")  # R's write.table gives its row names no heading.
     return Layout(separator, names, header, _has_decimal_commas(text[header.end :], separator))
 
 
@@ -69,31 +71,74 @@ def is_comment(row: list[str]) -> bool:
 
 
 def _separator(text: str, separators: str) -> tuple[str, int]:
-    """The first separator that splits most rows, or the last two under a long title, and their usual width."""
+    """The first separator that splits all rows alike, or else most rows, or the last two under a long title.
+
+    It comes with the usual width of the rows.
+    """
+    samples = {}
     for separator in separators:
-        rows = (row for _, row in islice(placed_rows(text, separator), _SAMPLE_ROWS))
-        widths = [len(row) for row in rows if row and not is_comment(row)]
+        rows = [row for _, row in islice(placed_rows(text, separator), _SAMPLE_ROWS) if row and not is_comment(row)]
+        samples[separator] = rows
+        if separator != " " and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
+            return separator, len(rows[0])
+    # Commas within the cells of a table that spaces divide do not split its header.
+    if _splits_evenly(samples.get(" ", [])) and [len(row) for row in samples[","][:1]] == [1]:
+        del samples[","]
+    for separator, rows in samples.items():
+        widths = list(map(len, rows))
         split = Counter(width for width in reversed(widths) if width > 1)
         if split.total() > len(widths) / 2 or min(widths[-2:], default=1) > 1:
             return separator, split.most_common(1)[0][0]
     return "," if "," in separators else separators[0], 1
 
 
+def _splits_evenly(rows: list[list[str]]) -> bool:
+    """Whether all rows have as many cells as the first, or one more for a row name, and that is more than one."""
+    widths = {len(row) for row in rows[1:]}
+    return len(widths) == 1 and min(widths) > 1 and min(widths) - len(rows[0]) in (0, 1)
+
+
 def _header_index(rows: list[list[str]], width: int) -> int | None:
     """The row with the most words, of those above the values; titles and comments have fewer, or too many."""
-    has_words = [any(map(cells.is_text, row)) for row in rows] + [False]
-    above_values = range(has_words.index(False))
+    words = [sum(map(cells.is_text, row)) for row in rows]
+    above_values = range([*words, 0].index(0))
 
     def fitness(index: int) -> tuple[bool, int, bool]:
         row = rows[index]
         fits = sum(map(bool, row)) <= width
-        return fits, sum(map(cells.is_text, row)) + (not row[0]), not is_comment(row)
+        # Row names may be words too, and their column has a blank heading or none.
+        is_short = len(row) == width - 1 and all(map(_NAME.fullmatch, row))
+        lacks_one = is_short and words[index + 1 : index + 2] == [max(words[index + 2 :], default=None)]
+        return fits, words[index] + (not row[0] or lacks_one), not is_comment(row)
 
     if width == 1 and len(above_values) < len(rows):
         # Over a single column of numbers, a title differs from the header only in not being a name.
         named = (index for index in above_values if _NAME.fullmatch(rows[index][0]))
         return next(named, max(above_values, key=fitness, default=None))
     return max(above_values, key=fitness, default=None)
+
+
+def _is_column_with_commas(header: Span, body: list[list[str]]) -> bool:
+    """Whether the commas under a lone heading are decimal marks, as write.csv2 and spreadsheets write one column."""
+    if all(len(row) == 1 for row in body) or any(cells.is_text(",".join(row)) or len(row) > 2 for row in body):
+        return False
+    # Cells that count the rows may be row names, though R quotes those if it quotes the heading.
+    if header.text.startswith('"'):
+        return not header.source.text.startswith('\n"', header.end)
+    return any(len(row) == 1 or row[0] != str(number) for number, row in enumerate(body, 1))
+
+
+def _has_row_names(body: list[list[str]], separator: str) -> bool:
+    """Whether rows with one cell more than the header begin with names: words or whole numbers, and all different."""
+    rows = [list(filter(None, row)) for row in body] if separator == " " else body
+    if len(set(map(len, rows))) != 1 or len(rows[0]) != len(body[0]) or not any(row[-1] for row in rows):
+        return False
+    names, *others = zip(*rows, strict=True)
+    if len(set(names)) < len(names) or not all(name.isdigit() or cells.is_text(name) for name in names):
+        return False
+    # The extra cell could also come from a decimal comma between two columns of digits.
+    joined = ([f"{a},{b}" for a, b in zip(*pair, strict=True)] for pair in pairwise((names, *others)))
+    return separator != "," or not any(all(re.fullmatch(r"-?\d+,\d+", cell) for cell in column) for column in joined)
 
 
 def _has_decimal_commas(body: str, separator: str) -> bool:

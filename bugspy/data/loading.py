@@ -5,19 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bugspy.data.binary import read_npz, read_r_file
+from bugspy.data.binary import read_npz
 from bugspy.data.dataset import Dataset, merge
 from bugspy.data.delimited import read_delimited
 from bugspy.data.jsonfile import read_json
 from bugspy.data.objects import from_frame, from_mapping, is_frame
-from bugspy.data.sections import NO_PARAMETERS, Parameters, Role, holds_bugs_text, read_bugs_text
+from bugspy.data.parameters import NO_PARAMETERS, Parameters, Role
+from bugspy.data.rbinary import read_r_file
+from bugspy.data.sections import holds_bugs_text, read_bugs_text
 from bugspy.errors import DataError
 from bugspy.syntax.text import read_source
 
 # None, a path, a mapping, a pandas or polars frame, a Dataset, or a sequence of these. Frames share no type to name.
 Items: TypeAlias = Any
 
-_BINARY_READERS = {".npz": read_npz, ".rds": read_r_file, ".rdata": read_r_file, ".rda": read_r_file}
+_R_FILES = (".rds", ".rdata", ".rda")
 _SPREADSHEETS = (".xls", ".xlsx", ".ods")
 
 
@@ -26,9 +28,9 @@ def load(items: Items, parameters: Parameters = NO_PARAMETERS) -> Dataset:
     return merge(_datasets(items, "data", parameters))
 
 
-def load_inits(items: Items) -> list[Dataset]:
+def load_inits(items: Items, parameters: Parameters = NO_PARAMETERS) -> list[Dataset]:
     """One set of initial values for each file or mapping, or several where a file lists them."""
-    return list(_datasets(items, "inits", NO_PARAMETERS))
+    return list(_datasets(items, "inits", parameters))
 
 
 def _datasets(item: Items, role: Role, parameters: Parameters) -> Iterator[Dataset]:
@@ -52,8 +54,10 @@ def _datasets(item: Items, role: Role, parameters: Parameters) -> Iterator[Datas
 
 def _read_file(path: Path, role: Role, parameters: Parameters) -> list[Dataset]:
     suffix = path.suffix.lower()
-    if suffix in _BINARY_READERS:
-        return _BINARY_READERS[suffix](path)
+    if suffix == ".npz":
+        return read_npz(path)
+    if suffix in _R_FILES or path.name.lower() == ".rdata":
+        return read_r_file(path, role, parameters)
     if suffix in _SPREADSHEETS:
         raise DataError(f"{path} is a spreadsheet", hint="save the sheet as CSV UTF-8")
     source = read_source(path)

@@ -2,14 +2,15 @@
 
 import datetime
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from bugspy.data import cells
+from bugspy.data import cells, dates
 from bugspy.data.dataset import Dataset, merge, variable
+from bugspy.data.summaries import ROWS_EXAMINED, refuse_summary_rows
 from bugspy.errors import DataError, Span
 
 
@@ -27,7 +28,26 @@ def from_frame(frame: Any) -> Dataset:
     names = list(frame.columns)
     if len(set(names)) < len(names):
         raise DataError(f"the frame has two columns named {max(names, key=names.count)}", hint="keep one")
-    return from_mapping({name: frame[name] for name in names})
+    table = from_mapping({name: frame[name] for name in names})
+    refuse_summary_rows(table, list(map(str, getattr(frame, "index", ())[-ROWS_EXAMINED:])))
+    return table
+
+
+def as_matrix(name: str, columns: Sequence[Dataset], origin: Span | None = None) -> Dataset:
+    """The columns of a frame side by side, as by R's data.matrix: categories are codes, and dates are days."""
+    parts = []
+    for column in columns:
+        ((heading, values),) = column.arrays.items()
+        labels = column.labels.get(heading, ())
+        if labels and len(days := dates.readings(labels)) == 1:
+            values = cells.decoded(values, days.pop())
+        elif (odd := cells.odd_label(labels)) is not None:
+            message = f"in {heading}: {odd!r} is a label, though the column holds numbers"
+            raise DataError(message, origin, hint="make the column numeric, with NA for a missing value, or drop it")
+        parts.append(values)
+    if not parts or len({np.atleast_1d(part).shape[0] for part in parts}) > 1 or max(map(np.ndim, parts)) > 2:
+        raise DataError(f"the columns of {name} do not make a matrix", origin, hint="give it columns of one length")
+    return variable(name, np.column_stack(parts), origin=origin)
 
 
 def from_mapping(mapping: Mapping[Any, Any], origins: Mapping[str, Span] | None = None) -> Dataset:
@@ -43,6 +63,9 @@ def from_mapping(mapping: Mapping[Any, Any], origins: Mapping[str, Span] | None 
 
 def from_value(name: str, value: Any, origin: Span | None = None) -> Dataset:
     """One variable. Categories keep their own order; other text is coded in alphabetical order."""
+    if is_frame(value):
+        columns = value.items() if hasattr(value, "items") else zip(value.columns, value, strict=True)
+        return as_matrix(name, [from_value(f"{name}[,{heading}]", column) for heading, column in columns], origin)
     # A polars Categorical has no order of its own, unlike an Enum or a pandas one, and so no list of categories.
     categories: Any = getattr(getattr(value, "dtype", None), "categories", None)
     if hasattr(categories, "to_list"):
@@ -55,10 +78,13 @@ def from_value(name: str, value: Any, origin: Span | None = None) -> Dataset:
         raise DataError(f"the rows of {name} differ in length", origin, hint="pad them with missing values") from None
     if array.dtype.kind in "biuf":
         return variable(name, array, origin=origin)
-    flat = (array.astype(str) if array.dtype.kind in "SM" else array).ravel().tolist()
+    if array.dtype.kind == "m":
+        raise _duration(name, origin)
+    # In units finer than microseconds, NumPy would give a date as a bare integer.
+    flat = array.astype({"S": "U", "M": "datetime64[us]"}.get(array.dtype.kind, array.dtype)).ravel().tolist()
     try:
         if set(map(type, flat)) <= {float, int, bool, type(None)}:
-            return variable(name, array, origin=origin)
+            return variable(name, np.array(flat, float).reshape(array.shape), origin=origin)
         values, labels = cells.column([_as_cell(name, cell, origin) for cell in flat])
     except OverflowError:
         raise DataError(f"{name} holds a number too large to store", origin, hint="rescale it") from None
@@ -73,7 +99,8 @@ def _as_array(value: Any) -> np.ndarray:
         value = np.ma.stack(value)
     if not isinstance(value, np.ma.MaskedArray):
         return np.asarray(value)
-    array = value.data.astype(np.float64 if value.dtype.kind in "biuf" else object)
+    kinds = dict.fromkeys("biuf", np.dtype(float)) | dict.fromkeys("mM", value.dtype)
+    array = value.data.astype(kinds.get(value.dtype.kind, object))
     array[np.ma.getmaskarray(value)] = None
     return array
 
@@ -81,7 +108,11 @@ def _as_array(value: Any) -> np.ndarray:
 def _as_cell(name: str, value: Any, origin: Span | None) -> str:
     if value is None or str(value) in ("<NA>", "NaT"):
         return ""
-    if isinstance(value, str | np.bool_ | datetime.date | datetime.time):
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        raise _duration(name, origin)
+    if isinstance(value, datetime.date):
+        return dates.label_of(value)
+    if isinstance(value, str | np.bool_ | np.datetime64 | datetime.time):
         return str(value)
     if isinstance(value, numbers.Real | Decimal):
         return repr(float(value))
@@ -90,3 +121,8 @@ def _as_cell(name: str, value: Any, origin: Span | None) -> str:
         origin,
         hint="give a number, or numbers or text in a list or array whose rows have one length",
     )
+
+
+def _duration(name: str, origin: Span | None) -> DataError:
+    hint = 'choose the unit, as in durations / numpy.timedelta64(1, "D") for days'
+    return DataError(f"{name} holds durations, which have no value without a unit", origin, hint=hint)

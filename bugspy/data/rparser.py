@@ -4,27 +4,28 @@ This is a scanner and not a Lark grammar, so that a vector of a million numbers 
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
 from bugspy.data import cells
-from bugspy.data.rvalues import FUNCTIONS, BadCall, Entry, Value, flat, scalar, sequence
+from bugspy.data.rsyntax import DESCRIPTIONS, NOT_DATA, QUOTED, end_of_expression, unquoted
+from bugspy.data.rvalues import ATTRIBUTES, FUNCTIONS, BadCall, Entry, List, Opaque, Value, flat, scalar, sequence
 from bugspy.errors import DataError, Source, Span
 
 _MAX_DEPTH = 50
 
 _NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
-_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`\n]*`"""
 # WinBUGS allows a line break after the point of .Data and .Dim.
-ASSIGNMENT = re.compile(rf"({_NAME}|{_QUOTED}|\.\s+D(?:ata|im))\s*(?:<-|=)")
+ASSIGNMENT = re.compile(rf"({_NAME}|{QUOTED}|\.\s+D(?:ata|im))\s*(?:<-|=)")
 
 _SPACE = re.compile(r"\s*")
 _CALL = re.compile(rf"({_NAME})\s*\(")
 _WORD = re.compile(rf"[-+]?{_NAME}")
-_STRING = re.compile(_QUOTED)
+_STRING = re.compile(QUOTED)
 _NUMBER = re.compile(r"([-+]?\s*(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?(?![\w.])")
 _ANYTHING = re.compile(r"[-+\w.]+|.|$")
-_POINTER = re.compile(r"<pointer: \w+>")  # dput leaves one in a data.table.
+_HEXADECIMAL = re.compile(r"([-+]?0x[0-9a-fA-F]+(?:\.[0-9a-fA-F]*)?(?:p[-+]?[0-9]{1,4})?)L?(?![\w.])")
 
 _CONSTANTS = {
     **dict.fromkeys(("TRUE", "T"), 1.0),
@@ -48,7 +49,10 @@ class RParser:
         if named is None:
             span = Span(self.source, self.position, self.position + 1)
             return Entry(None, self._value(), span)
-        name, outer = _unquoted(named[1]), self.variable
+        name, outer = unquoted(named[1]), self.variable
+        is_attribute = self.open_calls and self.open_calls[-1].text.startswith("structure")
+        if is_attribute and name not in (*ATTRIBUTES, ".Data"):
+            return Entry(name, self._passed_over("an attribute"), Span(self.source, *named.span(1)))
         if not self.open_calls or self.open_calls[-1].text.startswith("list"):
             self.variable = name
         value = self._value()
@@ -57,6 +61,8 @@ class RParser:
 
     def _value(self) -> Value:
         start = self._skip_space()
+        if other := NOT_DATA.match(self.code, start):
+            return self._passed_over(DESCRIPTIONS[str(other.lastgroup)])
         try:
             value = self._term()
             end = self.position
@@ -67,16 +73,23 @@ class RParser:
         except BadCall as bad:
             raise self._error(bad.cause, Span(self.source, start, self.position), bad.hint) from None
 
+    def _passed_over(self, description: str) -> Opaque:
+        self.position = end_of_expression(self.code, self._skip_space(), in_call=bool(self.open_calls))
+        return Opaque(description)
+
     def _term(self) -> Value:
         if number := self._take(_NUMBER):
             return scalar(float("".join(number[1].split())))
+        if number := self._take(_HEXADECIMAL):
+            with suppress(OverflowError):
+                return scalar(float.fromhex(number[1]))
         if call := self._take(_CALL):
             return self._call(call[1], Span(self.source, *call.span()))
         if string := self._take(_STRING):
-            return scalar(_unquoted(string[0]))
+            return scalar(unquoted(string[0]))
         start = self.position
-        if word := self._take(_WORD) or self._take(_POINTER):
-            if word[0] == "NULL" or word.re is _POINTER:
+        if word := self._take(_WORD):
+            if word[0] == "NULL":
                 return flat(np.empty(0))
             if (constant := _CONSTANTS.get(word[0], cells.number(word[0]))) is not None:
                 return scalar(constant)
@@ -92,15 +105,39 @@ class RParser:
         if len(self.open_calls) == _MAX_DEPTH:
             raise self._error(f"this is nested more than {_MAX_DEPTH} levels deep", opener, "write one flat list")
         self.open_calls.append(opener)
-        arguments = []
+        arguments: list[Entry] = []
+        fault = None
         while not self._take_sign(")"):
-            arguments.append(self.entry())
+            if function == "structure" and not arguments and self.code.startswith("list(", self.position):
+                argument, fault = self._list_of_any_kind()
+                arguments.append(argument)
+            else:
+                arguments.append(self.entry())
             if not self._take_sign(",") and not self.code.startswith(")", self.position):
+                if fault:
+                    raise fault
                 raise self._unexpected("a comma or )", "separate values with commas, and close each parenthesis")
         self.open_calls.pop()
         if function == "c" and (inner := next((one for one in arguments if _is_whole_variable(one)), None)):
             raise self._error(f"this parenthesis is still open at {inner.name}", opener, "add the ) that ends it")
-        return FUNCTIONS[function](arguments)
+        if function == "c" and (other := next((one for one in arguments if isinstance(one.value, Opaque)), None)):
+            return other.value
+        value = FUNCTIONS[function](arguments)
+        if fault and isinstance(value, List):
+            if value.is_plain or value.is_frame:
+                raise fault
+            return Opaque(f"an object of class {value.classes[0]}")
+        return value
+
+    def _list_of_any_kind(self) -> tuple[Entry, DataError | None]:
+        """A fitted model may hold any code, and its class comes last. So a fault in the list must wait for that."""
+        start, depth, variable = self.position, len(self.open_calls), self.variable
+        try:
+            return self.entry(), None
+        except DataError as fault:
+            self.position, self.open_calls, self.variable = start, self.open_calls[:depth], variable
+            self._passed_over("a list")
+            return Entry(None, List(()), None), fault
 
     def _plain_numbers(self) -> np.ndarray | None:
         """The rest of a `c(...)` in one step, unless it holds more than numbers and NA."""
@@ -147,8 +184,8 @@ class RParser:
 
 def _is_whole_variable(argument: Entry) -> bool:
     """In `c(1, 2, y = c(3, 4))`, the y is the next variable: R never names some elements and not their parts."""
-    return argument.name is not None and getattr(argument.value, "shape", None) != ()
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r"\\([\\\"'])", r"\1", text[1:-1]) if text[0] in "\"'`" else "".join(text.split())
+    return (
+        argument.name is not None
+        and not isinstance(argument.value, Opaque)
+        and getattr(argument.value, "shape", None) != ()
+    )

@@ -1,18 +1,16 @@
 """Split BUGS and R text into its lists, dumps and tables, and tell the data from the initial values."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
 
 from bugspy.data.dataset import Dataset, merge
+from bugspy.data.parameters import NO_PARAMETERS, Parameters, Role, role_of_name
 from bugspy.data.rectangular import HEADING, read_table
-from bugspy.data.rlists import from_assignment, from_list
+from bugspy.data.rlists import from_assignments, from_list, is_variable, names_in
 from bugspy.data.rparser import ASSIGNMENT, RParser
-from bugspy.data.rvalues import List
+from bugspy.data.rvalues import Entry, List
 from bugspy.errors import DataError, Source, Span
 from bugspy.syntax.text import code_of
-
-Role: TypeAlias = Literal["data", "inits"]
 
 _LIST = re.compile(r"(?:structure\s*\(\s*)?list\s*\(")
 _CONTENT = re.compile(r"[^\s;]")
@@ -23,22 +21,6 @@ _DATA = r"data(?![\w-])"
 _INITS = r"(?:inits?(?![a-z])|initials\b|(?:initial|starting|start)[ _.]*(?:values?|points?)|chain\b)"
 
 
-@dataclass(frozen=True)
-class Parameters:
-    """What a model says of its names, so that initial values need no heading. A *root* has a prior of constants."""
-
-    stochastic: frozenset[str] = frozenset()
-    roots: frozenset[str] = frozenset()
-
-    def are_started_by(self, values: Dataset, data: list[Dataset]) -> bool:
-        """Whether values name only stochastic nodes, and among them a root that the data do not give."""
-        given = {name for each in data for name in each.arrays}
-        return self.stochastic.issuperset(values.arrays) and not (self.roots - given).isdisjoint(values.arrays)
-
-
-NO_PARAMETERS = Parameters()
-
-
 @dataclass
 class _Section:
     """One list, one run of assignments or one table."""
@@ -47,6 +29,7 @@ class _Section:
     span: Span
     datasets: list[Dataset]
     is_table: bool = False
+    assignments: list[Entry] = field(default_factory=list)
 
 
 def holds_bugs_text(text: str) -> bool:
@@ -58,13 +41,13 @@ def holds_bugs_text(text: str) -> bool:
 
 def read_appendix(span: Span, parameters: Parameters = NO_PARAMETERS) -> tuple[Dataset, list[Dataset]]:
     """The data, and the initial values of each chain, that follow a model's closing brace."""
-    data, inits = _by_role(_sections(span), "data", parameters)
+    data, inits = _by_role(_sections(span, parameters), "data", parameters)
     return merge(data), inits
 
 
 def read_bugs_text(source: Source, wanted: Role, parameters: Parameters = NO_PARAMETERS) -> list[Dataset]:
     """The data or the initial values in a file, which may hold both under headings."""
-    sections = _sections(Span(source, 0, len(source.text)))
+    sections = _sections(Span(source, 0, len(source.text)), parameters)
     if len(sections) == 1:
         sections[0].role = wanted
     data, inits = _by_role(sections, wanted, parameters)
@@ -96,36 +79,42 @@ def _by_role(sections: list[_Section], first: Role, parameters: Parameters) -> t
     return found["data"], found["inits"]
 
 
-def _sections(span: Span) -> list[_Section]:
+def _sections(span: Span, parameters: Parameters) -> list[_Section]:
     source = span.source
     code = " " * span.start + code_of(span.text)
     sections: list[_Section] = []
-    in_dump = False
     end = span.start
     while (start := _after_titles(source, code, end)) is not None:
         here, above = Span(source, start, start + 1), source.text[end:start]
         if HEADING.match(code, start):
             table, end = read_table(source, code, start)
             sections.append(_Section(_role(above), here, [table], is_table=True))
-            in_dump = False
             continue
         title = _CONTENT.search(code, end, start)
         parser = RParser(source, code, start)
         entry, end = parser.entry(), parser.position
-        if isinstance(entry.value, List) and not (entry.name and entry.value.is_frame):
-            role = _role_of_name(entry.name or "") or _role(above)
-            sections.append(_Section(role, here, from_list(entry.value, code[start:end])))
-            in_dump = False
+        if isinstance(entry.value, List) and _stands_alone(entry.name, entry.value, parameters):
+            role = role_of_name(entry.name) or _role(above)
+            sections.append(_Section(role, here, from_list(entry.value, code[start:end], parameters)))
             continue
         # Among assignments, a line of words is more likely a broken assignment than a title.
         if title and not _role(above):
             raise _stray(Span(source, *title.span()))
         # And their comments describe variables, so that only a bare heading starts something new.
-        if not in_dump or title or _bare_role(above):
-            sections.append(_Section(_role(above), here, [Dataset()]))
-            in_dump = True
-        sections[-1].datasets[0] = merge([sections[-1].datasets[0], from_assignment(entry)])
+        if not sections or not sections[-1].assignments or title or _bare_role(above):
+            sections.append(_Section(_role(above), here, []))
+        sections[-1].assignments.append(entry)
+    for section in sections:
+        section.datasets = section.datasets or [from_assignments(section.assignments, parameters)]
     return sections
+
+
+def _stands_alone(name: str | None, value: List, parameters: Parameters) -> bool:
+    """Whether a list is a set of data or of inits, and not just one more object in a dump."""
+    if name is None or not value.is_plain:
+        return name is None
+    is_needed = any(map(parameters.wants, names_in(value))) and not is_variable(name, value, parameters)
+    return is_needed or role_of_name(name) is not None
 
 
 def _after_titles(source: Source, code: str, start: int) -> int | None:
@@ -151,11 +140,6 @@ def _stray(span: Span) -> DataError:
         span,
         hint="write list(x = c(1, 2)), x <- c(1, 2), or columns headed x[]; begin a comment with #",
     )
-
-
-def _role_of_name(name: str) -> Role | None:
-    """The role of a list that is assigned, as in `jags.data <- list(...)`."""
-    return "inits" if "init" in name.lower() else "data" if "data" in name.lower() else None
 
 
 def _bare_role(text: str) -> Role | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from bugspy.data import Dataset
-from bugspy.data.sections import Parameters
+from bugspy.data.parameters import Parameters
 from bugspy.errors import DataError, ModelError, did_you_mean, raise_together
 from bugspy.graph import habits
 from bugspy.graph.variables import Variable
@@ -46,7 +46,16 @@ def parameters_in(program: Program) -> Parameters:
     stochastic = frozenset(each.target.name for each in statements if isinstance(each, Stochastic))
     defined = {each.target.name for each in statements}
     children = {each.target.name for each in statements if not defined.isdisjoint(used_names([each]))}
-    return Parameters(stochastic, (stochastic - children) & used_names(statements))
+    everything = [*statements, *program.data_block]
+    mentions = [*_in_declarations(program), *(one for each in everything for one in (each.target, *references(each)))]
+    drawn = {each.target.name for each in everything if isinstance(each, Stochastic)}
+    computed = {each.target.name for each in everything} - drawn
+    return Parameters(
+        stochastic,
+        roots=(stochastic - children) & used_names(statements),
+        wanted=frozenset(each.name for each in mentions) - computed,
+        matrices=frozenset(each.name for each in mentions if len(each.indices) == 2),
+    )
 
 
 def _bad_call(call: Call, registry: Registry, other: Registry) -> ModelError | None:

@@ -20,7 +20,7 @@ _TYPOGRAPHY = {
     "*": "\u2217",
     '"': "\u201c\u201d",
 }
-_STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|#.*|/\*(?s:.*?)\*/')
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|"[^"\n]*"|`[^`\n]*`|#.*|/\*(?s:.*?)\*/')
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
@@ -29,7 +29,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         contents = bytes(_contents(path))
     except OSError as error:
         raise unreadable(path, error) from None
-    text = UnicodeDammit(contents or "", user_encodings=_ENCODINGS).unicode_markup or ""
+    text = (contents and UnicodeDammit(contents, user_encodings=_ENCODINGS).unicode_markup) or ""
     if "\0" in text:
         hint = "save it as plain text in UTF-8 (from Excel, as CSV UTF-8; from WinBUGS, as .txt and not .odc)"
         raise BugsError(f"{os.fspath(path)} is not plain text: it holds zero bytes", hint=hint)
@@ -81,7 +81,7 @@ def code_of(text: str) -> str:
     text = without_typography(text)
     if "#" not in text and "/*" not in text:
         return text
-    return _STRING_OR_COMMENT.sub(lambda match: match[0] if match[0][0] == '"' else _blank(match[0]), text)
+    return _STRING_OR_COMMENT.sub(lambda match: match[0] if match[0][0] in '"`' else _blank(match[0]), text)
 
 
 def _blank(comment: str) -> str:
