@@ -29,6 +29,9 @@ class Fit(results.Fit):
         super().__init__(recording)
         self._model, self.bookmark = model, bookmark
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.recording, self.model, self.bookmark)
+
     @property
     def model(self) -> "Model":
         return self._model
@@ -86,7 +89,7 @@ class Fit(results.Fit):
         """
         from bugspy.analysis.predictive import predict
 
-        return predict(self, data, variables, redraw, hold, monitor, draws, seed)
+        return predict(self, self.model.read_data(data), variables, redraw, hold, monitor, draws, seed)
 
     def check(
         self,
