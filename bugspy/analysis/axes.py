@@ -72,8 +72,8 @@ class Axes:
             self._plates.add((id(statement), counter))
         for reference in (statement.target, *references(statement)):
             for axis, index in self.indexed(reference).items():
-                if counter := counter_in(index, counters):
-                    self._plates.merge((reference.name, axis), (id(statement), counter))
+                if followed := counter_in(index, counters):
+                    self._plates.merge((reference.name, axis), (id(statement), followed))
         for dimension, axis in enumerate(self.open_axes(statement, statement.target)):
             for side in self.sides(statement):
                 for source in self._sources(statement, side, dimension):

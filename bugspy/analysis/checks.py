@@ -116,8 +116,10 @@ def _check(predictor: Predictor, statistics: Mapping[str, Statistic], kind: str)
         schemes = {each: each.generator(predictor.seed) for each in censorings(predictor.model) if each.name in data}
         notes = [f"{each.note}; a censored value counts as its limit" for each in schemes]
     except UsageError:
-        schemes = {}
-        notes = ["the replicates are not censored, so they may differ from the values that were seen for that alone"]
+        # The values that escaped censoring are a biased sample, which uncensored replicates do not match.
+        if any(group.variable.name in data for group in predictor.model.structure.unknowns):
+            raise
+        schemes, notes = {}, []
     data |= {censoring.name: censoring.recorded for censoring in schemes}
     for block in predictor.blocks():
         draws = {name: values.swapaxes(0, 1).reshape(-1, *values.shape[2:]) for name, values in block.items()}

@@ -60,6 +60,8 @@ class Comparison(Table[Rank]):
         if len(fits) < 2:
             raise UsageError("a comparison needs at least two fits")
         self._fits, found = dict(fits), {name: fit.criteria() for name, fit in fits.items()}
+        for name in (name for name, each in found.items() if np.isnan(each.loo)):
+            raise UsageError(f"{name} has no LOO, since it observes a total of {listed(found[name].leaking)}")
         found = dict(sorted(found.items(), key=lambda item: item[1].loo))
         _require_same_observations(fits, found)
         terms = np.array([np.concatenate([*map(np.ravel, each.pointwise_loo.values())]) for each in found.values()])
@@ -73,8 +75,6 @@ class Comparison(Table[Rank]):
             rows[name] = Rank(each.loo, each.loo_se, difference, error, float(weight), *rest)
         unconverged = [name for name, fit in fits.items() if not fit.converged]
         notes = [f"Not converged: {listed(unconverged)}."] if unconverged else []
-        if hopeful := [name for name, each in found.items() if each.leaking]:
-            notes.append(f"LOO may be too hopeful for {listed(hopeful)}, whose criteria say why.")
         super().__init__(rows, "On the deviance scale, best first, with stacking weights", notes)
 
     def cells(self, row: Rank) -> tuple[str, ...]:

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bugspy.analysis import psis
+from bugspy.analysis.crossvalidation import scored
 from bugspy.analysis.divergence import Divergence
 from bugspy.analysis.draws import Posterior, graph_of
 from bugspy.analysis.labels import log_sum_exp
+from bugspy.analysis.leaks import Leaks, ranges_to_sum
 from bugspy.analysis.likelihood import Likelihood
 from bugspy.analysis.reporting import fixed, listed, standard_error_of_sum, strict
+from bugspy.analysis.scoring import FEWEST_WEIGHTS
 from bugspy.errors import UsageError
 from bugspy.graph.graph import Graph
 from bugspy.graph.groups import Computed, Factor
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 MOST_VALUES, FEWEST_DRAWS_WHEN_THINNED = 100_000_000, 4000
 LARGEST_SAFE_VARIANCE = 0.4
+MOST_REFITS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +58,10 @@ class Criteria:
     """The labels that WAIC and LOO sum out."""
     unreliable: tuple[str, ...]
     """The observations whose Pareto k is too large."""
+    refitted: tuple[str, ...]
+    """The observations that rule out values of an unknown. They are scored by fitting again without them."""
     leaking: tuple[str, ...]
-    """Labels left at their draws, of which an observation may rule values out. WAIC and LOO are then too hopeful."""
+    """The unknowns of which observations rule out values, where no refit makes up for it."""
     notes: tuple[str, ...]
     pointwise_waic: dict[str, np.ndarray]
     pointwise_loo: dict[str, np.ndarray]
@@ -94,7 +100,8 @@ class _Moments:
 
 def log_likelihood(fit: "Fit", sum_out: bool, draws: int | None) -> dict[str, np.ndarray]:
     require_count("draws", draws)
-    likelihood = Likelihood(graph_of(fit.model), sum_out)
+    graph = graph_of(fit.model)
+    likelihood = Likelihood(graph, sum_out, ranges=ranges_to_sum(fit, graph) if sum_out else None)
     posterior = Posterior(fit, likelihood.compiled.given, draws)
     subject = f"{posterior.chains * posterior.length:,} draws of {likelihood.size:,} log likelihoods"
     hint = "ask for fewer draws; criteria() needs no such array"
@@ -107,8 +114,8 @@ def criteria(fit: "Fit", sum_out: bool, draws: int | None) -> Criteria:
     require_count("draws", draws)
     graph = graph_of(fit.model)
     conditional = Likelihood(graph, sum_out=False, checked=False)
-    marginal = Likelihood(graph) if sum_out else conditional
-    marginal = marginal if marginal.sums else conditional
+    checked = Likelihood(graph, sum_out, ranges=ranges_to_sum(fit, graph) if sum_out else None)
+    marginal = checked if checked.sums else conditional
     # An index has no mean to plug in.
     indices = _indices(conditional.graph, conditional)
     summed_out = tuple(each.variable.name for each in marginal.sums)
@@ -138,22 +145,28 @@ def criteria(fit: "Fit", sum_out: bool, draws: int | None) -> Criteria:
     fitted, variances = moments.log_total - math.log(count), moments.squares / (count - 1)
     predicted, shapes = leaving.finish()
     waic, loo, limit = -2 * (fitted - variances), -2 * predicted, psis.worst_reliable_shape(count)
-    unreliable = tuple(map(marginal.name_of, np.flatnonzero(shapes > limit).tolist()))
-    leaking = _held_labels(marginal) if divergence.obstacle else ()
     notes = [*_on_dic(pD, deviance.var(ddof=1) / 2, indices, focus), _on_plummer(divergence), _on_labels(marginal)]
+    leaks, refitted, doubtful = Leaks(fit, checked), np.empty(0, int), shapes > limit
+    if leaks.totals.any():
+        waic[leaks.totals] = loo[leaks.totals] = math.nan
+        notes.append(f"There is no WAIC or LOO: an observed total of {listed(leaks.variables)} cannot be left out.")
+    elif leaks.observations.any() and sum_out:
+        refitted = np.flatnonzero(leaks.observations)
+        loo[refitted], doubtful[refitted], remark = _refit(fit, refitted, marginal)
+        waic[refitted], variances[refitted] = loo[refitted], fitted[refitted] + loo[refitted] / 2
+        notes.append(f"Some observations rule out values of {listed(leaks.variables)}, {remark}")
+    elif leaks.observations.any():
+        notes.append(f"Observations rule out values of {listed(leaks.variables)}, so WAIC and LOO are too hopeful.")
+    unreliable = tuple(map(marginal.name_of, np.flatnonzero(doubtful).tolist()))
+    leaking = () if refitted.size else tuple(leaks.variables)
     if marginal.censored.size:
         notes.append("A censored value counts by the probability of its interval.")
-    if shaky := np.count_nonzero(variances > LARGEST_SAFE_VARIANCE):
+    if shaky := np.count_nonzero(np.delete(variances, refitted) > LARGEST_SAFE_VARIANCE):
         notes.append(f"For {shaky:,} of the observations the log likelihood varies too much for WAIC; prefer LOO.")
     if unreliable:
         notes.append(f"Pareto k is above {limit:.2f} for {listed(unreliable)}, so LOO is unreliable; cross-validate.")
     else:
         notes.append(f"No Pareto k is above {limit:.2f}" + ("." if leaking else ", so LOO is reliable."))
-    if leaking:
-        notes.append(
-            f"If an observation rules out values of {listed(leaking)}, WAIC and LOO are too hopeful, which Pareto k"
-            " does not show; cross-validate."
-        )
     return Criteria(
         dic=float(deviance.mean() + pD),
         pD=float(pD),
@@ -165,17 +178,29 @@ def criteria(fit: "Fit", sum_out: bool, draws: int | None) -> Criteria:
         p_waic=float(variances.sum()),
         loo=float(loo.sum()),
         loo_se=standard_error_of_sum(loo),
-        p_loo=float((fitted - predicted).sum()),
+        p_loo=float((fitted + loo / 2).sum()),
         observations=marginal.size,
         draws=count,
         summed_out=summed_out,
         unreliable=unreliable,
+        refitted=tuple(map(marginal.name_of, refitted.tolist())),
         leaking=leaking,
         notes=tuple(notes),
         pointwise_waic=marginal.by_variable(waic),
         pointwise_loo=marginal.by_variable(loo),
         pareto_k=marginal.by_variable(shapes),
     )
+
+
+def _refit(fit: "Fit", numbers: np.ndarray, likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray, str]:
+    """The deviance of some observations under fits without them, which of those are unreliable, and a remark."""
+    folds, options = np.full(likelihood.size, -1), fit.bookmark.options
+    folds[numbers] = np.arange(len(numbers)) % MOST_REFITS  # neighbours, which share most, go to different fits
+    settings = {"chains": options.chains, "burnin": options.burnin, "draws": options.draws, "inits": options.inits}
+    terms, weights, _, unconverged = scored(fit.model, folds, settings, fit.recording.seed, None)
+    remark = f"so WAIC and LOO score {listed(map(likelihood.name_of, numbers.tolist()))} by fitting without them."
+    remark += f" {unconverged} of those {folds.max() + 1} fits have not converged." * bool(unconverged)
+    return terms[numbers], weights[numbers] < FEWEST_WEIGHTS, remark
 
 
 def _indices(graph: Graph, likelihood: Likelihood) -> set[str]:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bugspy.analysis.draws import Posterior, graph_of
+from bugspy.analysis.draws import graph_of
 from bugspy.analysis.generative import names_of
-from bugspy.analysis.labels import log_sum_exp
 from bugspy.analysis.likelihood import Likelihood
-from bugspy.analysis.reporting import standard_error_of_sum, strict
+from bugspy.analysis.reporting import listed, standard_error_of_sum, strict
+from bugspy.analysis.scoring import FEWEST_WEIGHTS, Scorer, Scores
 from bugspy.analysis.tasks import Job, Portable, seeds_of
 from bugspy.compiling import Compiler, SharedCode
 from bugspy.errors import UsageError
@@ -38,17 +38,24 @@ class CrossValidation:
 
     deviance: float
     se: float
+    mcse: float
+    """The Monte Carlo error of the deviance. It is infinite if any observation is `unreliable`."""
     unconverged: int
+    unreliable: tuple[str, ...]
+    """The observations whose scores rest on a few draws."""
     seed: int
     pointwise: dict[str, np.ndarray]
     folds: dict[str, np.ndarray]
 
     def __repr__(self) -> str:
         count = int(max(np.nanmax(each) for each in self.folds.values()))
-        warning = f"\nThe fits of {self.unconverged} folds have not converged." if self.unconverged else ""
-        return (
-            f"{count}-fold cross-validation: deviance {self.deviance:.1f}, se {self.se:.1f}; seed {self.seed}{warning}"
-        )
+        figures = f"deviance {self.deviance:.1f}, se {self.se:.1f}, Monte Carlo error {self.mcse:.2g}"
+        lines = [f"{count}-fold cross-validation: {figures}; seed {self.seed}"]
+        if self.unconverged:
+            lines.append(f"The fits of {self.unconverged} folds have not converged.")
+        if self.unreliable:
+            lines.append(f"Too few draws predict {listed(self.unreliable)}, so the deviance is likely to be too large.")
+        return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
         return strict(self)
@@ -98,28 +105,22 @@ class Omissions:
 
 
 class Folds:
-    """Gives the log predictive density of each observation in a fold, and whether that fit converged."""
+    """Gives the scores of the observations in a fold, and whether that fit converged."""
 
     def __init__(self, model: Portable, folds: np.ndarray, options: dict[str, Any], seed: int) -> None:
         self._model, self._folds, self._options, self._seed = model.open(), folds, options, seed
-        self._likelihood = _likelihood(graph_of(self._model))
-        self._needed = list(self._likelihood.compiled.given)
-        self._omissions = Omissions(self._model)
+        graph = graph_of(self._model)
+        self._scorer, self._omissions = Scorer(_likelihood(graph), Likelihood(graph, False)), Omissions(self._model)
 
-    def __call__(self, number: int) -> tuple[np.ndarray, bool]:
-        rest, likelihood, held_out = copy(self._model), self._likelihood, self._folds == number
+    def __call__(self, number: int) -> tuple[Scores, bool]:
+        rest, held_out = copy(self._model), self._folds == number
         with BUILDING:
             choose = self._omissions.switched_to if self._omissions.can_switch else Omissions(self._model).only
             rest.shared_code = choose(~held_out)
         fit = rest.sample(**self._options, seed=seeds_of(self._seed, number)[0], threads=1)
         if fit.recording.interrupted:
             raise KeyboardInterrupt
-        posterior, total = Posterior(fit, self._needed), np.full(np.count_nonzero(held_out), -np.inf)
-        for block, shape in posterior.blocks(likelihood.compiled.width):
-            total = np.logaddexp(
-                total, log_sum_exp(np.concatenate(likelihood.pointwise(block, shape)[..., held_out]), 0)
-            )
-        return total - math.log(posterior.chains * posterior.length), fit.converged
+        return self._scorer(fit, held_out), fit.converged
 
 
 def _assigned(folds: int | np.ndarray, likelihood: Likelihood, seed: int) -> np.ndarray:
@@ -150,10 +151,23 @@ def cross_validate(
     if isinstance(folds, str):
         folds = model.data.arrays[names_of(folds, model.data.arrays, "in the model's data")[0]]
     assigned = _assigned(folds, likelihood, seed)
-    outcomes = Job(partial(Folds, Portable.of(model), assigned, options, seed)).run(assigned.max() + 1, executor)
-    terms = np.empty(likelihood.size)
-    for number, (densities, _) in enumerate(outcomes):
-        terms[assigned == number] = -2 * densities
-    unconverged = sum(not converged for _, converged in outcomes)
+    terms, weights, variance, unconverged = scored(model, assigned, options, seed, executor)
+    unreliable = tuple(map(likelihood.name_of, np.flatnonzero(weights < FEWEST_WEIGHTS).tolist()))
+    figures = float(terms.sum()), standard_error_of_sum(terms), math.sqrt(variance)
     arrays = map(likelihood.by_variable, (terms, assigned + 1))
-    return CrossValidation(float(terms.sum()), standard_error_of_sum(terms), unconverged, seed, *arrays)
+    return CrossValidation(*figures, unconverged, unreliable, seed, *arrays)
+
+
+def scored(
+    model: "Model", folds: np.ndarray, options: dict[str, Any], seed: int, executor: Executor | None
+) -> tuple[np.ndarray, np.ndarray, float, int]:
+    """Each observation's deviance and effective draws, the Monte Carlo variance, and how many fits did not converge.
+
+    An observation whose fold is -1 is never held out.
+    """
+    outcomes = Job(partial(Folds, Portable.of(model), folds, options, seed)).run(folds.max() + 1, executor)
+    terms, weights = np.full((2, len(folds)), np.nan)
+    for number, (scores, _) in enumerate(outcomes):
+        terms[folds == number], weights[folds == number] = -2 * scores.logs, scores.weights
+    variance = 4 * sum(scores.variance for scores, _ in outcomes)
+    return terms, weights, variance, sum(not converged for _, converged in outcomes)

@@ -62,7 +62,7 @@ class PerDraw:
     def __init__(self, graph: Graph, given: np.ndarray, width: int, body: Callable[[Expr], None]) -> None:
         self.given, self.width = by_variable(graph, given), width
         parts = [cells_of(graph, name)[flat] for name, flat in self.given.items()]
-        cells = np.concatenate([np.empty(0, int), *parts])
+        self.cells = cells = np.concatenate([np.empty(0, int), *parts])
 
         def run(count: Expr) -> None:
             with loop(count) as number:
@@ -76,15 +76,22 @@ class PerDraw:
 
     def __call__(self, block: Block, shape: tuple[int, int], streams: Streams | None = None) -> np.ndarray:
         """The results, shaped (chain, draw, width). Random numbers are used draw by draw, whatever the blocks."""
-        chains, length = shape
-        columns = [block[name].reshape(chains, length, -1)[:, :, flat] for name, flat in self.given.items()]
-        given = np.concatenate([np.empty((chains, length, 0)), *columns], axis=2)
-        memory, results = Memory(streams), np.zeros((length, chains, self.width))
+        given = self.gathered(block, shape).swapaxes(0, 1).reshape(shape[0] * shape[1], len(self.cells))
+        return self.at(given, streams).reshape(*shape[::-1], self.width).swapaxes(0, 1)
+
+    def gathered(self, block: Block, shape: tuple[int, int]) -> np.ndarray:
+        """The values of the given `cells`, shaped (chain, draw, cell)."""
+        columns = [block[name].reshape(*shape, -1)[:, :, flat] for name, flat in self.given.items()]
+        return np.concatenate([np.empty((*shape, 0)), *columns], axis=2)
+
+    def at(self, given: np.ndarray, streams: Streams | None = None) -> np.ndarray:
+        """A row of results for each row of values of the `cells`."""
+        memory, results = Memory(streams), np.zeros((len(given), self.width))
         memory.attach(STATE, self._state.copy())
-        memory.attach(_GIVEN, np.ascontiguousarray(given.swapaxes(0, 1)))
+        memory.attach(_GIVEN, np.ascontiguousarray(given))
         memory.attach(DRAWS, results)
-        self._program.call("run", memory, chains * length)
-        return results.swapaxes(0, 1)
+        self._program.call("run", memory, len(given))
+        return results
 
 
 class Posterior:

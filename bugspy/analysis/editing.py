@@ -77,7 +77,7 @@ def computed_from(program: Program, sources: Iterable[str]) -> set[str]:
 
 def ancestors(statements: Sequence[Statement], names: Iterable[str]) -> set[str]:
     """The names, and all that their statements depend on."""
-    parents = defaultdict(set)
+    parents = defaultdict[str, set[str]](set)
     for statement in statements:
         parents[statement.target.name] |= {each.name for each in references(statement)}
     reached, latest = set[str](), set(names)

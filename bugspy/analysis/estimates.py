@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bugspy.analysis.constraints import Constrained, Constraints
 from bugspy.analysis.delta import NUDGE, Delta, Estimate, Estimates
 from bugspy.analysis.draws import by_variable, cells_of, graph_of, unknown_cells
 from bugspy.analysis.editing import written
@@ -48,6 +49,10 @@ class Peak:
     values: dict[str, float]
 
 
+def _surface(joint: Joint, state: np.ndarray) -> Surface:
+    return Laplace(joint, state) if joint.effects else Surface(joint)
+
+
 class Maximum(Estimates):
     """Estimates by name, of the parameters and of the nodes that are computed from them alone."""
 
@@ -76,7 +81,9 @@ class Maximum(Estimates):
         # Near an edge, such as a variance of 0, the surface is so level that a climb can stop by mistake.
         for count in [starts] if starts else STARTS_FOR_LAPLACE if self._joint.effects else [STARTS]:
             surface, summits = self._climbs(starter, count, seed, inits)
-            curvature, place = self._highest_peak(surface, summits)
+            at_edges = self._at_edges(surface, summits)
+            summits.sort(key=lambda summit: -summit.height)
+            curvature, place = self._highest_peak(surface, summits, at_edges)
             if not curvature.flat.size:
                 break
         self._starts = max(count, len(summits))
@@ -114,20 +121,38 @@ class Maximum(Estimates):
         for number, memory in enumerate(fresh_memories(max(count, len(given)), seed)):
             starter.start(memory, given[number] if number < len(given) else None, number)
             states.append(memory[STATE])
-        surface = Laplace(self._joint, states[0]) if self._joint.effects else Surface(self._joint)
+        surface, self._start = _surface(self._joint, states[0]), states[0]
         summits = [climb(surface, surface.start_at(state)) for state in states]
         if not (summits := sorted((s for s in summits if s.height > -math.inf), key=lambda summit: -summit.height)):
             effects = f", once {listed(self._joint.effects)} is integrated out" if self._joint.effects else ""
             raise SamplingError(f"no start has a likelihood above zero{effects}", hint="give initial values")
         return surface, summits
 
-    def _highest_peak(self, surface: Surface, summits: list[Summit]) -> tuple[Curvature, int]:
+    def _at_edges(self, surface: Surface, summits: list[Summit]) -> dict[Summit, Curvature]:
+        """Each climb goes on, in place, if it leads to the edge of the values that the data allow."""
+        with BUILDING:
+            if not (constraints := Constraints(self._graph, self._roles.parameters)).exist:
+                return {}
+            joint, slacks = Joint(constraints.graph, self._roles), constraints.compiled()
+        constrained, found = Constrained(_surface(joint, self._start), slacks), {}
+        for number, summit in enumerate(summits):
+            if curvature := constrained.climb(summit):
+                summits[number] = replace(curvature.summit, height=surface.value(curvature.summit.parameters))
+                found[summits[number]] = replace(curvature, summit=summits[number])
+        return found
+
+    def _highest_peak(
+        self, surface: Surface, summits: list[Summit], at_edges: Mapping[Summit, Curvature]
+    ) -> tuple[Curvature, int]:
         """With its place among the summits. A higher one may be no peak, as when a variance collapses on one value."""
-        bounded = self._joint.bounded()
-        best = polish(surface, summits[0], bounded)
+
+        def polished(summit: Summit) -> Curvature:
+            return at_edges.get(summit) or polish(surface, summit, self._joint.bounded())
+
+        best = polished(summits[0])
         level = [number for number, summit in enumerate(summits) if number and summit.is_level]
         for number in [] if best.is_stationary else level[:MOST_FALLBACKS]:
-            if (other := polish(surface, summits[number], bounded)).is_stationary:
+            if (other := polished(summits[number])).is_stationary:
                 return other, number
         return best, 0
 

@@ -11,6 +11,7 @@ from bugspy.analysis.generative import Names, names_of, observed_variables
 from bugspy.analysis.predictive import PriorPredictor, predict
 from bugspy.errors import BugsError
 from bugspy.graph.names import axis_labels, references
+from bugspy.graph.variables import Variable
 from bugspy.results import frames
 from bugspy.syntax.tree import Reference
 
@@ -51,7 +52,7 @@ def to_arviz(fit: "Fit", groups: Names) -> Any:
         return {name: draws[name] for name in draws if name in wanted}
 
     makers: dict[str, Callable[[], Mapping[str, np.ndarray]]] = {
-        "log_likelihood": lambda: _without_empty_axes(log_likelihood(fit, True, None)),
+        "log_likelihood": lambda: log_likelihood(fit, True, None),
         "posterior_predictive": lambda: predict(fit, None, None, None, None, None, None, None),
         "prior": lambda: prior([name for name in fit if name not in observed]),
         "prior_predictive": lambda: prior(observed),
@@ -64,18 +65,34 @@ def to_arviz(fit: "Fit", groups: Names) -> Any:
             {n: data[n] for n in data if n in model.data.arrays and n not in observed}, axes
         ),
     }
+
+    def derived(group: str) -> Any:
+        arrays, own = dict(makers[group]()), dict(axes)
+        for name in arrays if group == "log_likelihood" else ():
+            arrays[name], own[name] = _observations_only(arrays[name], axes[name], variables[name])
+        return frames.dataset(arrays, own, drawn=True)
+
     for name in names_of(groups, DERIVED, "a group that can be derived"):
-        tree[name] = frames.dataset(makers[name](), axes, drawn=True)
+        tree[name] = derived(name)
     values = fit.bookmark.kept * fit.bookmark.options.chains * sum(variables[name].size for name in observed)
     for name in DERIVED if groups is None and values <= MOST_VALUES_BY_DEFAULT else ():
         with suppress(BugsError):  # an improper prior has no draws; asking for its group by name gives the reason
-            tree[name] = frames.dataset(makers[name](), axes, drawn=True)
+            tree[name] = derived(name)
     return frames.tree(tree, fit.recording)
 
 
-def _without_empty_axes(logs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """A multivariate node has one log likelihood, which stands at its first element."""
-    for name, values in logs.items():
-        while values.ndim > 2 and values.shape[-1] > 1 and np.isnan(values[0, 0, ..., 1:]).all():
-            values = logs[name] = values[..., 0]
-    return logs
+def _observations_only(
+    logs: np.ndarray, axes: list[frames.Dimension], variable: Variable
+) -> tuple[np.ndarray, list[frames.Dimension]]:
+    """Log likelihoods without NaN, which ArviZ would sum.
+
+    A multivariate node has one, at its first element, so its own axes go. If gaps remain, as missing values leave,
+    the observations are listed along one axis, by name.
+    """
+    seen = ~np.isnan(logs[0, 0])
+    spanned = [axis for axis, length in enumerate(seen.shape) if length > 1 and not np.delete(seen, 0, axis).any()]
+    firsts = tuple(0 if axis in spanned else slice(None) for axis in range(seen.ndim))
+    if seen[firsts].all():
+        return logs[(..., *firsts)], [each for axis, each in enumerate(axes) if axis not in spanned]
+    names = list(map(variable.element_name, np.flatnonzero(seen).tolist()))
+    return logs[:, :, seen], [(f"{variable.name}_observation", names)]

@@ -107,9 +107,11 @@ class LabelSum:
     links: Links | None
 
     @staticmethod
-    def of(graph: Graph, cells: np.ndarray, numbers: Mapping[Factor, np.ndarray]) -> "LabelSum | None":
-        """`numbers` has the observation of each row of the factors that are evidence."""
-        values = values_in(graph.bounds.of_cells(cells))
+    def of(
+        graph: Graph, cells: np.ndarray, numbers: Mapping[Factor, np.ndarray], values: range | None
+    ) -> "LabelSum | None":
+        """`numbers` has the observation of each row of the factors that are evidence. `values` default to all."""
+        values = values or values_in(graph.bounds.of_cells(cells))
         if not 0 < len(values) <= MOST_VALUES or not (labels := Labels(graph, cells, values).tractable()).terms:
             return None
         if labels.links and (on_paths(labels) is not labels or len(values) > MOST_VALUES_IN_A_CHAIN):

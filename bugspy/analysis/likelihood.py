@@ -1,6 +1,6 @@
 """The log likelihood of each observation, with censored values integrated out and its own label summed out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -44,8 +44,13 @@ def log_density_of(graph: Graph, factors: Sequence[Factor]) -> PerDraw:
 class Likelihood:
     """An observation is an observed or censored node, so a multivariate one counts once."""
 
-    def __init__(self, graph: Graph, sum_out: bool = True, checked: bool = True) -> None:
-        """Unless `checked`, values outside their support pass, as the posterior mean of a count must."""
+    def __init__(
+        self, graph: Graph, sum_out: bool = True, checked: bool = True, ranges: Mapping[str, range] | None = None
+    ) -> None:
+        """Unless `checked`, values outside their support pass, as the posterior mean of a count must.
+
+        `ranges` are the values to sum over, for labels that have too many.
+        """
         stated, self._checked = set(graph.drawn), checked
         self.censored = np.empty(0, int)
         for group in reversed(graph.unknowns):
@@ -61,7 +66,8 @@ class Likelihood:
         self.size = sum(map(len, self.positions.values()))
         self.sums: list[LabelSum] = []
         for cells in scalar_unknowns(graph) if sum_out else ():
-            found = None if np.isin(cells, self.censored).any() else LabelSum.of(graph, cells, self.numbers)
+            values = (ranges or {}).get(graph.layout.locate(cells[0])[0].name)
+            found = None if np.isin(cells, self.censored).any() else LabelSum.of(graph, cells, self.numbers, values)
             if found and not any(self._reads(factor, self.sums).any() for factor in found.factors):
                 self.sums.append(found)
         plain = {factor: ~self._reads(factor, self.sums) for factor in evidence}

@@ -192,7 +192,7 @@ class AtNewData:
             notes.append(f"{listed(reused)}: not in the new data, so each row is that of the fit")
         return (*notes, *notes_on_dummies(self._model, self._outcomes))
 
-    def _with_fitted_copies(self, program: Program, data: Arrays) -> tuple[Program, Mapping[str, np.ndarray]]:
+    def _with_fitted_copies(self, program: Program, data: Arrays) -> tuple[Program, dict[str, np.ndarray]]:
         """A copy of a constant is data. A copy of anything else has its statements, which call for further copies."""
         model, known = self._model, wholly_known(self._model)
         read = (name for name in used_names((*program.data_block, *program.statements)) if name.endswith(AS_FITTED))

@@ -54,7 +54,7 @@ def polish(surface: Surface, summit: Summit, bounded: np.ndarray) -> Curvature:
     for number in range(MOST_POLISHES):
         height, gradient = surface.with_gradient(here)
         information = -slopes(lambda point: surface.with_gradient(point)[1], here, surface.steps)
-        axes, flat = _axes((information + information.T) / 2, bounded)
+        axes, flat = principal_axes((information + information.T) / 2, bounded)
         step = axes @ (axes.T @ gradient)
         gain, curvatures = float(step @ gradient), np.abs(np.diag(information))
         surface.steps = 10 * first_steps / np.sqrt(np.where(bounded, np.maximum(curvatures, 1), curvatures + 1e-30))
@@ -66,7 +66,8 @@ def polish(surface: Surface, summit: Summit, bounded: np.ndarray) -> Curvature:
     return Curvature(top, axes, flat, gain < STEEPEST_AT_A_PEAK and np.abs(flat.T @ gradient).max(initial=0) < 0.01)
 
 
-def _axes(information: np.ndarray, bounded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(information: np.ndarray, bounded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those along which the surface is curved, each one standard error long, and those along which it is flat."""
     diagonal = np.diag(information)
     inside = diagonal > np.where(bounded, 1e-3, 0)
     scales = np.eye(len(diagonal))[:, inside] / np.sqrt(diagonal[inside])

@@ -85,7 +85,8 @@ class NewRows(dict[Plate, Rows]):
     def _rows(self, arrays: list[tuple[str, int]], ends: tuple[int, int] | None, in_place: bool) -> Rows:
         in_place = in_place or all(_begins_with(self._new[name], self._old[name]) for name, _ in arrays)
         lengths = {name: (self._old[name].shape[axis], self._new[name].shape[axis]) for name, axis in arrays}
-        rows = Rows(*(ends or max(lengths.values())), in_place, bool(arrays))
+        fitted, count = ends or max(lengths.values())
+        rows = Rows(fitted, count, in_place, bool(arrays))
         if rows.count < 1:
             raise DataError("the new data have no rows")
         for name, (before, after) in lengths.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,19 +19,18 @@ from bugspy.compiling import Engine
 from bugspy.data import Dataset, Items
 from bugspy.errors import BugsError, UsageError
 from bugspy.limits import require_count
+from bugspy.results import Fit
 from bugspy.results.diagnostics import ess_of_mean
 from bugspy.results.layout import show
-from bugspy.runner.chains import Chains
-from bugspy.sampling import Launch, Options, chosen_seed
+from bugspy.sampling import Bookmark, Options, Run, chosen_seed
 from bugspy.syntax.tree import Statement
 
 if TYPE_CHECKING:
     from bugspy.model import Model
 
 FIGURES = ("truth", "mean", "sd", "lower", "upper", "rank", "ess")
-FEWEST_EFFECTIVE = 100
-SWEEPS_TO_GAUGE, WORK_ON_A_QUICK_FIT = 1, 3e7  # the work is in instructions
-MOST_THINNING, LEAST_QUICK_EFFICIENCY = 4, 0.05
+# A replicate's own error averages out over the study, so it needs less than a fit that stands alone.
+FEWEST_EFFECTIVE, MOST_RHAT = 100, 1.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +49,23 @@ class Design:
     seed: int
 
 
+Outcome = tuple[np.ndarray, bool] | str
+
+
 class Replicates:
-    """Gives the `FIGURES` of each quantity for a replicate, or the reason why it failed."""
+    """Gives the `FIGURES` of each quantity for a replicate and whether its fit is sound, or why it failed."""
 
     def __init__(self, design: Design) -> None:
         self._design, self._analyst = design, design.analyst.open()
         self._simulator = PriorPredictor(design.simulator.open(), design.at, None, design.names, 1, design.seed)
         self._template: Template | None = None
 
-    def __call__(self, number: int) -> np.ndarray | str:
+    def __call__(self, number: int) -> Outcome:
         for_data, for_chains = seeds_of(self._design.seed, number)
         try:
             simulation = self._simulator.data_set(for_data)
-            return self._figures(*self._draws(self._observed(simulation), for_chains), simulation)
+            draws, ess, is_sound = self._draws(self._observed(simulation), for_chains)
+            return self._figures(draws, ess, simulation), is_sound
         except BugsError as error:
             return error.message
 
@@ -92,29 +95,24 @@ class Replicates:
         model, self._template = refitted(self._analyst, given, is_simulated=True)
         return model.engine(options)
 
-    def _draws(self, given: Dataset, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Shaped (quantity, chain, draw), with their effective sizes.
-
-        In a small model, choosing a plan costs more than many sweeps of the first one. So that is tried first.
-        """
+    def _draws(self, given: Dataset, seed: int) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Shaped (quantity, chain, draw), with their effective sizes. A default run replaces one that falls short."""
         design = self._design
         options = Options(design.chains, design.burnin, design.draws, 1, seed, design.names, (), self._analyst.choices)
         engine = self._engine(given, options)
-        chains = Launch(engine, options, threads=1).start()
-        work = chains.warm(min(design.burnin, SWEEPS_TO_GAUGE)) * design.chains * design.draws
-        if thin := min(MOST_THINNING, int(WORK_ON_A_QUICK_FIT / (work + 1))):
-            chains.warm(design.burnin - chains.burnin)
-            draws, ess = self._kept(chains, thin)
-            if not (ess < LEAST_QUICK_EFFICIENCY * draws[0].size).any():
-                return draws, ess
-        return self._kept(Launch(engine, options, threads=1).replay(design.burnin), 1)
-
-    def _kept(self, chains: Chains, thin: int) -> tuple[np.ndarray, np.ndarray]:
-        chains.extend(self._design.draws, thin)
-        arrays = chains.sweep.monitors.unpack(chains.draws).values()
-        draws = np.concatenate([np.moveaxis(each.reshape(*each.shape[:2], -1), 2, 0) for each in arrays])
-        with np.errstate(all="ignore"):
-            return draws, ess_of_mean(draws)
+        for attempt in (options, replace(options, burnin=None, draws=None)):
+            run = Run(engine, attempt, {}, lambda recording, bookmark: Fit(recording), threads=1)
+            run.place(Bookmark(attempt), None)
+            if (fit := run.complete()).recording.interrupted:
+                raise KeyboardInterrupt
+            arrays = (np.asarray(fit[name]) for name in design.names)
+            draws = np.concatenate([np.moveaxis(each.reshape(*each.shape[:2], -1), 2, 0) for each in arrays])
+            with np.errstate(all="ignore"):
+                ess = ess_of_mean(draws)
+            is_doubted = any(concern.force in ("blocks", "delays") for concern in fit.recording.concerns)
+            if not (is_doubted or fit.worst_rhat > MOST_RHAT or (ess < FEWEST_EFFECTIVE).any()):
+                return draws, ess, True
+        return draws, ess, False
 
     def _figures(self, draws: np.ndarray, ess: np.ndarray, simulation: Simulation) -> np.ndarray:
         design = self._design
@@ -157,11 +155,14 @@ class Study(Table[Performance]):
 
     headings, key = ("truth", "bias", "se", "RMSE", "mean sd", "coverage", "se", "calibration", "ESS", ""), "study"
 
-    def __init__(self, design: Design, quantities: Sequence[str], outcomes: Sequence[np.ndarray | str]) -> None:
+    def __init__(self, design: Design, quantities: Sequence[str], outcomes: Sequence[Outcome]) -> None:
         self.seed, self.failures = design.seed, {k: each for k, each in enumerate(outcomes) if isinstance(each, str)}
         if len(self.failures) == len(outcomes):
             raise BugsError(f"no replicate could be fitted: {self.failures[0]}")
-        figures = np.stack([each for each in outcomes if not isinstance(each, str)], axis=2)
+        fitted = [each for each in outcomes if not isinstance(each, str)]
+        figures = np.stack([own for own, _ in fitted], axis=2)
+        #: How many of the fits have not converged, even as default runs.
+        self.unconverged = sum(not is_sound for _, is_sound in fitted)
         self.replicates = {
             name: dict(zip(FIGURES, figures[:, k], strict=True))
             for k, name in enumerate(quantities)
@@ -170,8 +171,10 @@ class Study(Table[Performance]):
         notes = []
         if self.failures:
             notes.append(f"{len(self.failures):,} replicates failed and are left out: {min(self.failures.items())[1]}")
-        if unmixed := np.count_nonzero((figures[FIGURES.index("ess")] < FEWEST_EFFECTIVE).any(axis=0)):
-            notes.append(f"{unmixed:,} replicates have an ESS below {FEWEST_EFFECTIVE}; they are counted all the same.")
+        if self.unconverged:
+            notes.append(
+                f"The fits of {self.unconverged:,} replicates have not converged; they are counted all the same."
+            )
         if design.at.arrays:
             notes.append("With the truth held fixed, even an exact posterior need not be calibrated.")
         title = f"{figures.shape[2]:,} replicates, with {design.level:.0%} intervals; seed {design.seed}"
@@ -187,7 +190,7 @@ class Study(Table[Performance]):
         )
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"seed": self.seed, "failed": len(self.failures)}
+        return super().to_json() | {"seed": self.seed, "failed": len(self.failures), "unconverged": self.unconverged}
 
 
 def study(

@@ -131,7 +131,7 @@ def study(options: Namespace) -> Status:
             options.replicates, files_or_values(options.at), fit_with=other, executor=executor, **settings
         )
     _show(options, found)
-    return Status.OK
+    return _status(not found.unconverged)
 
 
 def crossvalidate(options: Namespace) -> Status:
@@ -139,7 +139,7 @@ def crossvalidate(options: Namespace) -> Status:
     with _executor(options) as executor:
         found = model.cross_validate(options.folds, executor=executor, **settings)
     _show(options, found)
-    return _status(not found.unconverged)
+    return _status(not (found.unconverged or found.unreliable))
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

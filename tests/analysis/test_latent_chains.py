@@ -77,5 +77,5 @@ def test_abundances_have_their_likelihood_and_their_probabilities():
     best = minimum(lambda x: -np.log(weights(x).sum(axis=1)).sum(), [1, 1])
     found, expected = bugspy.Model(text, {"y": y}).mle(starts=3), weights(best.x)[0] / weights(best.x)[0].sum()
     assert found.log_density == pytest.approx(-best.fun)
-    assert bugspy.Model(text, {"y": y}).sample(seed=1, burnin=50, draws=50).criteria().leaking == ("N",)
+    assert bugspy.Model(text, {"y": y}).sample(seed=1, burnin=50, draws=50).criteria().summed_out == ("N",)
     assert [found.labels["N[1]"].get(n, 0) for n in totals] == pytest.approx(expected, abs=4 * 0.5 / np.sqrt(20_000))

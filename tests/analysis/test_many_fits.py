@@ -103,6 +103,18 @@ def test_calibration_holds_under_the_prior_and_fails_under_another():
     assert model.study(100, fit_with=wrong, seed=1)["mu"].calibration < 1e-3
 
 
+def test_a_study_finds_the_modes_that_its_chains_do_not_start_in():
+    # The data say nothing of the sign of m, so half of each posterior is on the wrong side of zero.
+    text = "model { m ~ dnorm(0, 0.01); positive <- step(m); y ~ dnorm(m * m, 1) }"
+    study = bugspy.Model(text, {"y": 0}).study(8, {"m": 10}, monitor=["m", "positive"], chains=1, seed=1)
+    assert study.replicates["positive"]["mean"] == pytest.approx(np.full(8, 0.5), abs=4 * 0.5 / np.sqrt(100))
+
+
+def test_a_replicate_that_is_too_short_is_fitted_again():
+    study = bugspy.Model(MEAN % 4, {"y": np.zeros(4)}).study(3, draws=10, seed=1)
+    assert (study.replicates["mu"]["ess"] > 100).all() and not study.unconverged
+
+
 def test_results_depend_on_the_seed_alone(example):
     model = example("hepcidin")
     expected = model.study(30, TRUTH, seed=5).to_json()
