@@ -39,7 +39,10 @@ def as_matrix(name: str, columns: Sequence[Dataset], origin: Span | None = None)
     for column in columns:
         ((heading, values),) = column.arrays.items()
         labels = column.labels.get(heading, ())
-        if labels and len(days := dates.readings(labels)) == 1:
+        if labels and (days := dates.readings(labels)):
+            if len(days) > 1:
+                message = f"the dates in {heading} may put the day or the month first"
+                raise DataError(message, origin, hint="write them as 2024-01-31")
             values = cells.decoded(values, days.pop())
         elif (odd := cells.odd_label(labels)) is not None:
             message = f"in {heading}: {odd!r} is a label, though the column holds numbers"

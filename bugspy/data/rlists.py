@@ -51,7 +51,8 @@ def variables_of(whole: List, parameters: Parameters, by_rows: bool = False) -> 
         if is_generator_setting(entry.name) or entry.name == ".Random.seed":
             continue
         if isinstance(entry.value, List) and not is_variable(entry.name, entry.value, parameters):
-            inner.append(_offered(entry.name, entry.value, parameters))
+            if not _holds_parameters(entry.name, entry.value, whole, parameters):
+                inner.append(_offered(entry.name, entry.value, parameters))
         elif not isinstance(entry.value, Opaque) or entry.name in (parameters.wanted or ()):
             try:
                 own.append(_variable(entry, by_rows))
@@ -84,6 +85,16 @@ def names_in(value: List) -> set[str]:
     """The names of a list's elements, at any depth."""
     inner = (names_in(entry.value) for entry in value.entries if isinstance(entry.value, List))
     return {entry.name for entry in value.entries if entry.name}.union(*inner)
+
+
+def _holds_parameters(name: str | None, value: List, whole: List, parameters: Parameters) -> bool:
+    """Whether a list beside the data has only values of parameters, such as those that simulated the data."""
+    if value.is_frame or role_of_name(name) == "data":
+        return False
+    used = set(filter(parameters.wants, names_in(value)))
+    if not used <= parameters.stochastic or used.isdisjoint(parameters.roots):
+        return False
+    return any(map(parameters.wants, names_in(whole) - used))
 
 
 def _offered(name: str | None, value: List, parameters: Parameters) -> Dataset:

@@ -37,10 +37,7 @@ def _refuse_hidden_numbers(name: str, data: Dataset, use: Reference, is_index: b
     labels = data.labels[name]
     if is_index and _rises_evenly(np.array(list(map(cells.number, labels)), float).tolist()):
         return
-    odd = cells.odd_label(labels)
-    if odd is None and _mostly_dates(labels) and not dates.readings(labels):
-        odd = next((label for label in labels if not dates.readings([labels[0], label])), labels[-1])
-    if odd is None:
+    if (odd := cells.odd_label(labels)) is None:
         return
     rows = np.flatnonzero(data.arrays[name] == labels.index(odd) + 1)
     cell = Variable.blank(name, data.arrays[name].shape).element_name(rows[0]) if rows.size else f"a level of {name}"
@@ -58,11 +55,6 @@ def _refuse_hidden_numbers(name: str, data: Dataset, use: Reference, is_index: b
 def _rises_evenly(values: Sequence[float]) -> bool:
     steps = np.diff(values)
     return bool((steps > 0).all() and np.allclose(steps, steps[:1]))
-
-
-def _mostly_dates(labels: tuple[str, ...]) -> bool:
-    sample = labels[:: 1 + len(labels) // 20]
-    return 2 * sum(bool(dates.readings([label])) for label in sample) >= len(sample)
 
 
 def _days_of(name: str, data: Dataset, use: Reference, is_index: bool) -> np.ndarray | None:

@@ -35,7 +35,12 @@ def test_labels_that_hide_numbers_are_refused_with_the_odd_one_and_its_place(wri
 
 
 @pytest.mark.parametrize(
-    "values", [["ND", "ND", 2.5], pd.Categorical([10, 20, 50]), ["2024-01-01", "2024-01-09", "unknown"]], ids=str
+    "values",
+    [
+        *(["ND", "ND", 2.5], pd.Categorical([10, 20, 50]), ["2024-01-01", "2024-01-09", "unknown"]),
+        *(["12 mg", "5 mg"], ["9:30", "10:15"], ["0 days 01:00:00", "2 days 00:30:00"]),
+    ],
+    ids=str,
 )
 def test_so_are_those_from_python_and_in_a_data_block(values):
     with pytest.raises(bugspy.DataError, match="the model computes with x"):
@@ -53,6 +58,11 @@ def test_so_are_those_from_python_and_in_a_data_block(values):
 )
 def test_the_same_labels_serve_as_categories(statement):
     assert model_with(statement, {"x": ["1", "many", "none"]}).data.arrays["x"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("values", [["a", "b", "c"], ["1st", "2nd", "3rd"], pd.Categorical([1, 2, 3])], ids=str)
+def test_ordered_words_may_be_scores(values):
+    assert model_with("y[i] ~ dpois(b[1] * x[i])", {"x": values}).data.arrays["x"].tolist() == [1, 2, 3]
 
 
 def test_successive_years_may_be_both_index_and_trend():

@@ -110,8 +110,8 @@ def test_an_extra_cell_that_may_be_no_row_name_is_refused(refusal, text):
     assert "3 cells, but the header has 2" in refusal(text, "a.csv")[0]
 
 
-def test_a_workspace_keeps_its_inits_apart_from_its_data(tmp_path):
-    spare = {f"v{number}": 1.0 for number in range(50)}
+def test_a_workspace_keeps_values_of_parameters_apart_from_its_data(tmp_path):
+    spare = {"truth": {"mu": 3.0, "note": "simulated"}}
     rdata.write_rda(tmp_path / "a.RData", {"y": 2.0, "inits": [{"mu": 5.0}, {"mu": 6.0}], **spare})
     assert "mu" not in bugspy.Model("model { y ~ dnorm(mu, 1); mu ~ dnorm(0, 1) }", tmp_path / "a.RData").data.arrays
     assert [each.arrays for each in load_inits(tmp_path / "a.RData")] == [{"mu": 5}, {"mu": 6}]
