@@ -10,7 +10,7 @@ NOT_DATA = re.compile(
     r"|(?P<call>(?:quote|expression|pairlist|as\.pairlist)\s*\()"
     r"|(?P<object>(?:new|as\.raw|raw|complex)\s*\(|<(?:environment|pointer|S4 object))"
     r"|(?P<complex>(?:[-+]?[\d.]++(?:e[-+]?\d+)?)?[-+]?[\d.]*+(?:e[-+]?\d+)?(?<=\d)i\b|NA_complex_)"
-    r'|(?P<formula>(?:[^~,;()\n"\']|\([^()\n"\']{0,200}+\))*+~)'
+    r'|(?P<formula>(?:[^~,;()\n"\'`]|`[^`\n]*`|\([^()\n"\'`]{0,200}+\))*+~)'
 )
 DESCRIPTIONS = {
     "function": "a function",

@@ -42,6 +42,7 @@ def test_the_form_of_a_file_fixes_its_array_order(write, text, matrix, dialect):
         ("c(T, F, na)", [1, 0, nan]),
         ("c(-1:1, 3:2)", [-1, 0, 1, 3, 2]),
         ("c(a = 1, `b c` = 2)", [1, 2]),
+        ("c(`(a) ~ b` = 1, c = 2)", [1, 2]),
         ("c(1, # (one)\n 2)", [1, 2]),
         ("rep(c(1, 2), each = 2)", [1, 1, 2, 2]),
         ("matrix(0, 1, 2)", [[0, 0]]),
