@@ -21,6 +21,7 @@ from bugspy.graph.names import references, used_names
 from bugspy.graph.scope import names_in
 from bugspy.native.program import BUILDING
 from bugspy.reading import notes_on
+from bugspy.samplers.totals import needs_known_totals
 from bugspy.syntax.tree import Logical
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ def _shaping_names(model: "Model") -> set[str]:
 
 def template_for(model: "Model", given: Collection[str]) -> Template | None:
     """One that suits the model's data, and in which as many as possible of the given names can be replaced."""
+    if needs_known_totals(model.structure):
+        return None
     shaping, variables = _shaping_names(model), model.structure.variables
     free = {
         name

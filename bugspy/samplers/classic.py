@@ -10,7 +10,7 @@ from bugspy.graph.graph import Graph
 from bugspy.graph.groups import Computed, Drawn
 from bugspy.graph.stages import Stage, groups_in, run_forward
 from bugspy.library.continuous import Normal
-from bugspy.samplers import exchange, tables
+from bugspy.samplers import exchange
 from bugspy.samplers.blanket import refresh_below
 from bugspy.samplers.colouring import colours
 from bugspy.samplers.conditional import Conditional, Sites
@@ -19,6 +19,7 @@ from bugspy.samplers.dirichlet import conjugate_dirichlet
 from bugspy.samplers.enumeration import enumeration
 from bugspy.samplers.gaussian import conjugate_multivariate_normal
 from bugspy.samplers.lockstep import slice_sampling
+from bugspy.samplers.totals import under_totals
 from bugspy.samplers.update import Refusal, Update
 from bugspy.samplers.wishart import WishartDraw, conjugate_wishart
 
@@ -94,29 +95,6 @@ def _updates_of(graph: Graph, group: Drawn, taken: np.ndarray) -> Iterator[Updat
             raise ModelError(message, group.statement.span, hint="give it a proper prior, or remove it")
 
 
-def _under_totals(graph: Graph, taken: np.ndarray) -> Iterator[Update]:
-    """Updates for the addends of observed totals and for the sizes of multinomials, which are then marked as taken."""
-    tied, pooled = np.ones(graph.layout.size, bool), np.zeros(graph.layout.size, bool)
-    for group in graph.unknowns:
-        tied[group.cells.items] = pooled[group.cells.items] = group.has_tied_elements
-    columns = {}
-    for group in graph.drawn:
-        if group.distribution.fixes_total and group.observed:
-            pools = exchange.addends(graph, group)
-            if pooled[pools.items].any():
-                columns[group] = pools
-            elif (update := exchange.under_totals(graph, group, pools, tied)) is not None:
-                yield update
-            tied[pools.items] = taken[pools.items] = True
-    if columns:
-        updates, cells = tables.within_margins(graph, columns)
-        yield from updates
-        taken[cells] = True
-    for update in tables.with_their_sizes(graph, tied):
-        yield update
-        taken[update.conditional.sites.cells[1]] = True
-
-
 def _in_sweep_order(graph: Graph, updates: Sequence[Update]) -> list[Update]:
     """Children first, and within a generation, locations before scales.
 
@@ -141,7 +119,7 @@ def classic_updates(
 ) -> list[Update]:
     """Updates for the unknowns of these groups (by default, all), apart from the cells marked as done."""
     taken = graph.known | (False if done is None else done)
-    exchanges = list(_under_totals(graph, taken))
+    exchanges = under_totals(graph, taken)
     groups = graph.unknowns if groups is None else groups
     updates = [update for group in groups for update in _updates_of(graph, group, taken)]
     cuts = [PassOn(graph, stage) for stage in graph.stored if any(group.is_cut for group in stage.groups)]

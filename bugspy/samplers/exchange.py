@@ -170,6 +170,7 @@ def under_totals(graph: Graph, group: Drawn, pools: Relation, taken: np.ndarray)
     if not _can_exchange(graph, group, pools, taken):
         message = f"no sampler can keep this {group.distribution.name} satisfied"
         hint = "each addend must be a stochastic node that is in no other total, and all counts or all continuous"
+        hint += "; only small counts may have weights, or be in several totals"
         raise ModelError(message, group.statement.span, hint=hint)
     if pools.counts.max() < 2:
         return None

@@ -35,7 +35,7 @@ MISTAKES = [
         "the size of a latent",
     ),
     (
-        "x[1:2] ~ dmulti(p, 3)  z ~ dpois(1)  y ~ dsum(x[1], z)",
+        "x[1:2] ~ dmulti(p, 3)  z ~ dexp(1)  y ~ dsum(x[1], z)",
         {"p": [1, 1], "y": 2},
         "y ~ dsum(x[1], z)",
         "no sampler",
@@ -49,7 +49,7 @@ MISTAKES = [
     ("p ~ dunif(0, 1)  y ~ dbern(p)", {"y": 0.5}, "y", "y = 0.5 is outside the support of dbern(p)"),
     ("m ~ dnorm(0, 1)  y ~ dnorm(m, 1)", {"y": inf}, "y", "not a finite number"),
     ("m ~ dnorm(0, 1)  z <- log(y)  z ~ dnorm(m, 1)", {"y": -1}, "z", "not a finite number"),
-    ("a ~ dpois(2)  b ~ dpois(4)  c <- 2 * b  y ~ dsum(a, c)", {"y": 6}, "y ~ dsum(a, c)", "no sampler can keep"),
+    ("a ~ dexp(2)  b ~ dexp(4)  c <- 2 * b  y ~ dsum(a, c)", {"y": 6}, "y ~ dsum(a, c)", "no sampler can keep"),
     ("n ~ dunif(0, 99)  y ~ dbin(0.1, n)", {"y": 3}, "y ~ dbin(0.1, n)", "but n is continuous"),
     ("u ~ dunif(1, 2)  y ~ dnorm(x[u], 1)", {"x": [0, 2], "y": 2}, "u", "must be a whole number"),
     ("data { z <- log(y) } model { z ~ dnorm(0, 1) }", {"y": -1}, "z <- log(y)", "comes out as NaN"),

@@ -70,7 +70,7 @@ def test_every_arrangement_is_reached_without_jumps(name):
     assert "jumps" not in CASES[name].check().recording.schedule
 
 
-def test_a_table_with_too_long_a_loop_is_refused():
-    data = {"w": np.eye(9) + np.roll(np.eye(9), 1, axis=1), "size": [2] * 9, "total": [2] * 9}
+def test_a_large_table_with_too_long_a_loop_is_refused():
+    data = {"w": np.eye(9) + np.roll(np.eye(9), 1, axis=1), "size": [200] * 9, "total": [200] * 9}
     with pytest.raises(bugspy.ModelError, match="no sampler can keep"):
         bugspy.Model(f"model {{ {table(9, 9)} }}", data).sample()

@@ -133,3 +133,13 @@ ROWS = [
         dialect="bugs",
     ),
 ]
+
+ROWS += [
+    Example(
+        "addends with weights, two of which are seen together",
+        "r ~ dgamma(3, 2); a ~ dpois(r); b ~ dpois(1); c ~ dbern(0.4); y ~ dsum(2 * a, 3 * b, c); v ~ dnorm(a * b, 1)",
+        {"y": 7, "v": 1.5},
+        {"a": "joint counts"},
+        held=("y",),
+    )
+]
