@@ -9,10 +9,12 @@ from bugspy.graph.graph import Graph
 from bugspy.graph.variables import STATE
 from bugspy.library.edges import TINY
 from bugspy.native.storage import Memory
+from bugspy.runner.edges import about_edges
 from bugspy.runner.improper import about_flat_priors, about_improper_posterior
 from bugspy.runner.recording import Concern
 from bugspy.runner.rounding import about_rounding
 from bugspy.runner.starts import Starter
+from bugspy.runner.ties import about_ties
 from bugspy.runner.uniforms import against_limits
 from bugspy.samplers.jumps import MOST_MODES, ModeJump
 from bugspy.samplers.plan import Schedule
@@ -114,4 +116,4 @@ def concerns_of(
     for group in graph.unknowns:
         if group.variable.name in draws and draws[group.variable.name].shape[1] >= 100:
             found += against_limits(group, draws[group.variable.name], starter, state)
-    return (*found, *about_flat_priors(graph))
+    return (*found, *about_edges(schedule, memories, draws), *about_ties(schedule.graph), *about_flat_priors(graph))

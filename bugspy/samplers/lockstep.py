@@ -13,7 +13,7 @@ from bugspy.native.rewriting import invariants, substitute, substitution
 from bugspy.native.storage import Buffer
 from bugspy.samplers.coefficients import CURRENT, X
 from bugspy.samplers.conditional import Conditional
-from bugspy.samplers.slice import MOST_SHRINKS, Scale, Slice, level_under, past_edge, scale_between
+from bugspy.samplers.slice import MOST_SHRINKS, Scale, Slice, level_under, scale_between
 from bugspy.samplers.update import RNG, WARMING_UP
 
 BATCH = 128
@@ -60,7 +60,7 @@ class LockstepSlice(Slice):
         batch.do(put(start, scale.start))
         if scale.at_edge is not FALSE:
             with when(reduce("sum", batch.site, batch.first, batch.stop, real(scale.at_edge)) > 0):
-                beyond = past_edge(self.conditional, start, batch.draws("exponential"))
+                beyond = self.beyond_edge(start, batch.draws("exponential"))
                 beyond = substitute(beyond, {CURRENT: self.conditional.sites.place()})
                 batch.do(put(start, select(scale.at_edge, beyond, start)))
 
@@ -97,6 +97,8 @@ class LockstepSlice(Slice):
             batch.do(put(trial, select(waiting, left + batch.draws("uniform") * (right - left), trial)))
 
         batch.do(put(place, select(waiting, place, scale.value(trial))))
+        if self.remembers:
+            batch.do(put(self.last_point, select(waiting, start, trial)))
         with when(WARMING_UP[0]):
             move = select(waiting, 0.0, trial - start)
             batch.do(put(self.width, self.tuned_width(move)), put(self.moves, self.moves + 1))

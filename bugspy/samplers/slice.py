@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 
 from bugspy.library.edges import ALMOST_ONE, TINY, is_edge
 from bugspy.native.builder import Local, hoist, let, let_all, procedure, repeat, store, when
 from bugspy.native.expression import FALSE, ZERO, Expr, Operand
 from bugspy.native.functions import clip, exp, floor, ilogit, log, log1p, maximum, minimum, select, softplus
-from bugspy.native.rewriting import substitute
+from bugspy.native.rewriting import nodes, substitute
 from bugspy.native.storage import Buffer
 from bugspy.samplers.caching import with_rows_cached
 from bugspy.samplers.coefficients import CURRENT, LOG_1MX, LOG_X, X
@@ -131,6 +132,19 @@ class Slice(SiteUpdate):
         whole, site = conditional.interval.whole, conditional.site
         self.name, self.reason = "discrete slice" if whole else "slice", "it needs only the density"
         self.width, self.moves = Buffer(site.size, initial=1.0)[site], Buffer(site.size)[site]
+        self.last_point = Buffer(site.size)[site]  # on the line, kept only if the density is not a power there
+
+    @cached_property
+    def remembers(self) -> bool:
+        """Whether the density takes some other function of log(x) than a multiple, as a lognormal's does."""
+        bases = (basis for _, parts in self.conditional.collected for basis in parts if basis is not LOG_X)
+        return self.conditional.lower.equals(0) and any(part is LOG_X for part in nodes(*bases))
+
+    def beyond_edge(self, start: Expr, exponential: Expr) -> Expr:
+        """Where on the line a value at an edge really is: as it was left, or if the density is a power, a new draw."""
+        if self.remembers:
+            return select((start < 0) & (self.last_point < start), self.last_point, start)
+        return past_edge(self.conditional, start, exponential)
 
     def tuned_width(self, move: Expr) -> Expr:
         weight = maximum(2 / (self.moves + 4), 0.02)
@@ -153,11 +167,13 @@ class Slice(SiteUpdate):
         start = Local(scale.start)
         if scale.at_edge is not FALSE:
             with when(scale.at_edge):
-                start.set(past_edge(conditional, start, RNG.exponential()))
+                start.set(self.beyond_edge(start, RNG.exponential()))
         most_steps = select((WARMING_UP[0] > 0) | (RNG.uniform() < SHARE_STEPPING_OUT), MOST_STEPS, 1)
         width = self.width * select((WARMING_UP[0] == 0) & (RNG.uniform() < SHARE_STRETCHED), STRETCH, 1.0)
         end = slice_step(on_scale, start, width, scale.lower, scale.upper, most_steps)
         conditional.set(scale.value(end))
+        if scale.at_edge is not FALSE and self.remembers:
+            store(self.last_point, end)
         with when(WARMING_UP[0]):
             store(self.width, self.tuned_width(end - start))
             store(self.moves, self.moves + 1)
