@@ -13,7 +13,9 @@ def read(parsed: ParsedModel, data: Dataset, dialect: Dialect | None) -> tuple[D
     """With the dialect open, refuse only where the two readings are different models that both compile."""
     if dialect is not None or not parsed.ambiguities:
         try:
-            return dialect, build(parsed.reading(dialect or "jags"), data.arrays, dialect or "jags")
+            return dialect, build(
+                parsed.reading(dialect or "jags"), data.arrays, dialect or "jags", joining_series=True
+            )
         except BugsError as error:
             if parsed.ambiguities:
                 _suggest_other_dialect(error, parsed, data, "jags" if dialect == "bugs" else "bugs")
@@ -22,7 +24,7 @@ def read(parsed: ParsedModel, data: Dataset, dialect: Dialect | None) -> tuple[D
     errors = []
     for each in ("jags", "bugs"):
         try:
-            graphs[each] = build(parsed.reading(each), data.arrays, each)
+            graphs[each] = build(parsed.reading(each), data.arrays, each, joining_series=True)
         except BugsError as error:
             errors.append(error)
     if not graphs:

@@ -81,10 +81,10 @@ class Censoring:
 def censorings(model: "Model") -> list[Censoring]:
     """Of the variables that are partly seen and partly censored. A scheme that cannot be repeated is refused."""
     observed, used, found = observed_variables(model.structure), used_names(model.program.statements), []
-    bounded = {group.statement for group in model.structure.unknowns if group.censored}
+    bounded = {s for group in model.structure.unknowns if group.censored for s in group.statement_spans}
     for statement in (each for each in model.program.statements if isinstance(each, Stochastic)):
         name = statement.target.name
-        if statement in bounded and (name in observed or name not in used):
+        if statement.span in bounded and (name in observed or name not in used):
             found.append(_by_bound(model, statement))
         match statement.distribution.name, statement.distribution.arguments:
             case "dinterval", (Reference() as value, limit) if name in observed and value.name in observed:

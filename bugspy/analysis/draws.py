@@ -9,7 +9,7 @@ import numpy as np
 from bugspy.errors import UsageError
 from bugspy.graph.graph import Graph, build
 from bugspy.graph.variables import STATE
-from bugspy.native.builder import loop, plate, put
+from bugspy.native.builder import loop, plate, procedure, put
 from bugspy.native.expression import Expr, Row
 from bugspy.native.program import BUILDING, Program
 from bugspy.native.storage import Buffer, Memory, Stream
@@ -43,7 +43,11 @@ def unknown_cells(graph: Graph) -> np.ndarray:
 
 def by_variable(graph: Graph, marks: np.ndarray) -> dict[str, np.ndarray]:
     """The marked positions in each variable that has any."""
-    starts = {variable: graph.layout.address(variable) for variable in graph.layout.variables}
+    starts = {
+        variable: graph.layout.address(variable)
+        for held in graph.layout.variables
+        for variable in held.members or [held]
+    }
     positions = {v.name: np.flatnonzero(marks[start : start + v.size]) for v, start in starts.items() if not v.hidden}
     return {name: flat for name, flat in positions.items() if flat.size}
 
@@ -68,7 +72,7 @@ class PerDraw:
             with loop(count) as number:
                 if (cell := Row(len(cells))).size:
                     plate(cell, put(STATE[cell.column(cells)], _GIVEN[cell + number * cell.size]))
-                body(number)
+                procedure(body)(number)  # apart, or LLVM takes minutes over a loop that has hundreds of variables
 
         with BUILDING:
             self._program = Program({"run": run})

@@ -44,7 +44,7 @@ def observed_variables(graph: Graph) -> list[str]:
 def is_censored(graph: Graph) -> bool:
     """Whether some observation is known only to lie in an interval."""
     observed = observed_variables(graph)
-    bounded = any(group.censored and group.variable.name in observed for group in graph.unknowns)
+    bounded = any(g.censored and any(v.name in observed for v in g.variables) for g in graph.unknowns)
     return bounded or any(group.observed and group.distribution.degenerate for group in graph.drawn)
 
 

@@ -24,8 +24,10 @@ LEAST_INFORMATIVE_PRECISION = 0.25
 
 def top_level(graph: Graph) -> list[str]:
     """The continuous unknown variables of which no element has data or an unknown parent."""
-    below = {g.variable for g in graph.drawn if g.observed or g.distribution.support.whole or _has_parents(g)}
-    return list(dict.fromkeys(group.variable.name for group in _as_written(graph) if group.variable not in below))
+    below = {
+        v for g in graph.drawn if g.observed or g.distribution.support.whole or _has_parents(g) for v in g.variables
+    }
+    return list(dict.fromkeys(v.name for group in _as_written(graph) for v in group.variables if v not in below))
 
 
 def _as_written(graph: Graph) -> list[Drawn]:

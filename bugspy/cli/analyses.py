@@ -95,7 +95,7 @@ def sensitivity(options: Namespace) -> Status:
     model = stored.model if stored else load_model(options)
     changed, named = model.with_priors(*priors), options.monitor
     if not options.monitor:  # a new prior may change which of sd and tau is kept by default
-        unknowns = (group.variable.name for each in (model, changed) for group in each.structure.unknowns)
+        unknowns = (v.name for each in (model, changed) for group in each.structure.unknowns for v in group.variables)
         options.monitor = [name for name in dict.fromkeys(unknowns) if name in model.structure.variables]
     fits = {"as written": stored or _sampled(model, options), "new": _sampled(changed, options)}
     _plot(options, fits, named)

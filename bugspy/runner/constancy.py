@@ -28,7 +28,7 @@ def sampled_cells(monitors: Monitors, schedule: Schedule) -> dict[str, np.ndarra
 def about_no_evidence(chains: Chains) -> Iterator[Concern]:
     """A function of the unknowns that never changed, such as step(x - 100), says nothing of how they mix."""
     monitors = chains.sweep.monitors
-    unknowns = {group.variable for group in monitors.graph.unknowns}
+    unknowns = {variable for group in monitors.graph.unknowns for variable in group.variables}
     if not (monitors.requested and unknowns and unknowns.isdisjoint(monitors.variables) and chains.kept):
         return
     draws = chains.draws

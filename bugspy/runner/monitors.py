@@ -25,6 +25,7 @@ from bugspy.runner.padded import PaddedDraws
 from bugspy.runner.running import RunningStatistics, spans_of, varying, varying_cells
 
 MOST_ELEMENTS_BY_DEFAULT = 2000
+MOST_LOOPS = 100
 DEVIANCE = "deviance"
 
 PREDICTIVE_RNG = Random()  # a stream of its own, so that what is monitored does not change the chain
@@ -38,9 +39,9 @@ def stem_of(name: str) -> str:
 
 def _by_default(graph: Graph) -> list[Variable]:
     """The unobserved stochastic variables, and the logical ones that only report."""
-    active = {group.variable for group in groups_in(graph.active)}
-    chosen = {group.variable for group in graph.unknowns}
-    chosen |= {g.variable for g in groups_in(graph.passive) if isinstance(g, Drawn) or g.variable not in active}
+    active = {v for group in groups_in(graph.active) for v in group.variables}
+    chosen = {v for group in graph.unknowns for v in group.variables}
+    chosen |= {v for g in groups_in(graph.passive) for v in g.variables if isinstance(g, Drawn) or v not in active}
     variables = graph.variables.values()
     return [v for v in variables if v in chosen] or [v for v in variables if v.logical.any()]
 
@@ -130,7 +131,9 @@ class Monitors:
         self.keep(number)
 
     def keep(self, number: Expr) -> None:
-        for span in self._spans.values():
+        # A loop for each variable reads its cells in order, but thousands of scalars are quicker to compile as one.
+        few = len(self._spans) <= MOST_LOOPS
+        for span in self._spans.values() if few else [slice(0, len(self._cells))]:
             if (cell := Row(span.stop - span.start)).size:
                 place = DRAWS[cell + (number * self.width + span.start)]
                 plate(cell, put(place, STATE[cell.column(self._cells[span])]))

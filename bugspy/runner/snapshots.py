@@ -37,7 +37,7 @@ class Snapshot:
         state = memory[STATE].copy()
         state[sweep.schedule.neglected(graph)] = np.nan
         values = {}
-        for variable in dict.fromkeys(group.variable for group in graph.unknowns if not group.variable.hidden):
+        for variable in dict.fromkeys(v for group in graph.unknowns for v in group.variables if not v.hidden):
             cells = state[graph.layout.address(variable) :][: variable.size]
             unknown = variable.stochastic & ~variable.known
             values[variable.name] = np.where(unknown, cells, np.nan).reshape(variable.shape)

@@ -40,7 +40,8 @@ def _fixed_in_rows(expression: Expr, row: Expr) -> list[Expr]:
 def with_rows_cached(conditional: Conditional, expression: Expr) -> Expr:
     """Emit the costly parts that vary with the row but not with X, and give the expression that reads them back."""
     used = 0
-    for term in conditional.terms:
+    summed = {node.args[0] for node in nodes(expression) if node.op == "reduce"}
+    for term in (term for term in conditional.terms if term.segments.row in summed):
         segments = term.segments
         expression = _with_sums_opened(conditional, term, expression)
         places = {}

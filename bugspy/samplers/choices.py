@@ -30,14 +30,14 @@ class Choice:
 
 
 def _cells_of(graph: Graph, names: Sequence[str]) -> np.ndarray:
-    sampled = {group.variable.name for group in graph.unknowns}
+    sampled = {variable.name for group in graph.unknowns for variable in group.variables}
     for name in names:
         if name not in sampled:
             hint = did_you_mean(name, sampled) or "name an unobserved stochastic variable on which the data bear"
             raise UsageError(f"no sampler updates {name}", hint=hint)
     marks = np.zeros(graph.layout.size, bool)
     for group in graph.unknowns:
-        marks[group.cells.items] = group.variable.name in names
+        marks[group.cells.items] = [variable.name in names for variable in group.variables]
     return marks & ~graph.known
 
 
@@ -68,7 +68,7 @@ def by_sampler(graph: Graph, name: str, sampler: str) -> list[Update]:
     marks, updates = _cells_of(graph, [name]), []
     totals = (read.cells for f in graph.factors if f.source.distribution.fixes_total for read in f.reads)
     in_a_total = any(marks[cells].any() for cells in totals)
-    for group in (group for group in graph.unknowns if group.variable.name == name):
+    for group in (group for group in graph.unknowns if marks[group.cells.items].any()):
         if in_a_total or group.distribution.support.symmetric or group.distribution.pools(*group.parameters):
             raise UsageError(f"the elements of {name} cannot move one at a time, so {sampler} does not apply")
         cells = group.cells.items

@@ -1,9 +1,10 @@
 """The full conditional of each site of a group, as an expression in the site's value X."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from math import inf
 
 from bugspy.graph.graph import Graph
@@ -11,11 +12,11 @@ from bugspy.graph.groups import Computed, Factor
 from bugspy.graph.variables import STATE
 from bugspy.native.builder import each, having, let_all, plate, put, store
 from bugspy.native.expression import ONE, TRUE, ZERO, Expr, Operand, lift
-from bugspy.native.functions import add_all, all_of, floor, maximum, minimum, real, select, square
+from bugspy.native.functions import add_all, all_of, balanced, floor, real, select, square
 from bugspy.native.rewriting import loads, nodes, substitute
 from bugspy.native.storage import Buffer
 from bugspy.samplers.blanket import Blanket
-from bugspy.samplers.coefficients import CURRENT, SQUARE_X, Collector, Terms, X, evaluable, is_linear, merged
+from bugspy.samplers.coefficients import CURRENT, SQUARE_X, Collector, Terms, X, evaluable, is_linear
 from bugspy.samplers.terms import Sites, Term, TermFinder
 
 WIDEST_EXPONENT = 700
@@ -52,11 +53,11 @@ class Conditional:
     @cached_property
     def coefficients(self) -> Terms:
         """Summed over rows, for the functions of X that are the same in every row of a site."""
-        totals: Terms = {}
+        shares = defaultdict(list)
         for term, parts in self.collected:
-            rows = term.segments
-            totals = merged(totals, {basis: rows.total(c) for basis, c in parts.items() if rows.row not in basis.free})
-        return totals
+            for basis in (basis for basis in parts if term.segments.row not in basis.free):
+                shares[basis].append(term.segments.total(parts[basis]))
+        return {basis: total for basis, own in shares.items() if not (total := add_all(own)).equals(0)}
 
     def coefficient(self, basis: Expr) -> Expr:
         return self.coefficients.get(basis, ZERO)
@@ -76,17 +77,17 @@ class Conditional:
 
     @cached_property
     def restrictions(self) -> Restrictions:
-        lower, upper, others = real(-inf), real(inf), []
+        lower, upper, others = [], [], []
         for term in self.terms:
             for condition in term.conditions:
                 match self._as_bound(term, condition):
                     case (True, end):
-                        upper = minimum(upper, term.segments.over("least", end))
+                        upper.append(term.segments.over("least", end))
                     case (False, end):
-                        lower = maximum(lower, term.segments.over("greatest", end))
+                        lower.append(term.segments.over("greatest", end))
                     case None if not (self.interval.whole and _asks_if_whole(condition)):
                         others.append((term, condition))
-        return Restrictions(lower, upper, others)
+        return Restrictions(balanced("max", lower, -inf), balanced("min", upper, inf), others)
 
     def _as_bound(self, term: Term, condition: Expr) -> tuple[bool, Expr] | None:
         """Whether a condition is an upper bound on X, and where, if it is a bound at all."""
@@ -128,7 +129,7 @@ class Conditional:
         rates = [abs(substitute(exponent, {X: ONE, CURRENT: ZERO})) for exponent in exponents]
         if not rates:
             return self.log_density
-        place = reduce(maximum, rates) / WIDEST_EXPONENT * (X - CURRENT) + uniform()
+        place = balanced("max", rates, 0.0) / WIDEST_EXPONENT * (X - CURRENT) + uniform()
         return select((place >= 0) & (place <= 1), self.log_density, -inf)
 
     def _as_stated(self) -> Expr:
@@ -141,10 +142,10 @@ class Conditional:
         curvature, slope, step = shared.pop(SQUARE_X, ZERO), shared.pop(X, ZERO), X - CURRENT
         density = curvature * square(step) + (slope + 2 * curvature * CURRENT) * step
         density += add_all(coefficient * evaluable(basis) for basis, coefficient in shared.items())
-        for term, parts in self.collected:
-            rows = term.segments
-            density += rows.total(add_all(c * basis for basis, c in parts.items() if rows.row in basis.free))
-        return density
+        return density + add_all(
+            term.segments.total(add_all(c * basis for basis, c in parts.items() if term.segments.row in basis.free))
+            for term, parts in self.collected
+        )
 
     @contextmanager
     def each_site(self, *wanted: Operand) -> Iterator[Sequence[Expr]]:

@@ -110,8 +110,11 @@ class Plan:
         return len(self._updates)
 
     def __getitem__(self, variable: str) -> Update:
+        own = self.graph.variables.get(variable)  # a scalar of a series is listed under that series
         for update in self:
-            if variable in update.variables:
+            if variable in update.variables or (
+                own and own.address is not None and own.size == 1 and own.address in update.cells
+            ):
                 return update
         hint = did_you_mean(variable, (name for update in self for name in update.variables))
         raise UsageError(f"no sampler updates {variable}", hint=hint)
