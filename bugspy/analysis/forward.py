@@ -16,7 +16,7 @@ from bugspy.data import Items
 from bugspy.errors import DataError, UsageError
 from bugspy.graph.graph import Graph
 from bugspy.graph.groups import Drawn
-from bugspy.graph.stages import Stage, groups_in, in_order, reached_from
+from bugspy.graph.stages import Stage, groups_in, in_order, needed_by, reached_from
 from bugspy.native.expression import Expr
 from bugspy.native.random import Random
 from bugspy.runner.monitors import Monitors, compute_or_draw
@@ -116,6 +116,7 @@ class Continuation:
                 raise UsageError(f"{name} has a value for each row, and the new rows have none", hint=hint)
         else:
             self.forwards = replicating(model, self.outcomes, after_fit=True)
+        self._new = set(new)
         self.held = self._held({*self.outcomes, *new, *redraw}, hold)
 
     def _held(self, drawn: Collection[str], hold: Collection[str]) -> np.ndarray:
@@ -133,6 +134,21 @@ class Continuation:
         fresh = random_cells(graph) & ~held
         reached_from(all_stages(graph), fresh)
         return held & ~fresh & ~graph.known
+
+    def require_uninformed(self) -> None:
+        """An unknown that is drawn from its distribution would ignore any new data that lie below it."""
+        graph = self.forwards.graph
+        for group in (group for group in graph.drawn if group.observed and group.variable.name in self._new):
+            above = np.zeros_like(self.held)
+            for read in group.reads:
+                above[read.cells] = True
+            needed_by(graph.active, above)
+            for name in sorted(by_variable(graph, above & random_cells(graph) & ~self.held).keys() - self._new):
+                message = f"the new {group.variable.name} is evidence about {name}, which takes a fit to work out"
+                hint = (
+                    f"leave {group.variable.name} out of the new data, or fit again with the new rows and NA outcomes"
+                )
+                raise UsageError(message, group.statement.span, hint=hint)
 
     def carried(self, block: Block) -> Block:
         """The draws of the fit's variables, for those variables at the new data and for their copies."""

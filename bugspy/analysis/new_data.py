@@ -22,7 +22,7 @@ from bugspy.analysis.generative import (
     wholly_known,
 )
 from bugspy.analysis.reporting import listed
-from bugspy.analysis.roles import top_level
+from bugspy.analysis.roles import may_be_effects, top_level
 from bugspy.analysis.rows import Arrays, NewRows
 from bugspy.analysis.rowwise import Rowwise
 from bugspy.data import Dataset, Items
@@ -132,7 +132,9 @@ class AtNewData:
                 padding = np.full_like(first, np.nan).repeat(max(extra, 0), axis)
                 values = np.concatenate([values, padding], axis).take(range(shape[axis]), axis)
             else:
-                spans = (each.span for s in self._axes.statements for each in references(s) if each.name == name)
+                spans = (
+                    each.span for s in self._axes.statements for each in (*references(s), s.target) if each.name == name
+                )
                 message = f"{name} differs from row to row, but is not in the new data"
                 self._refused[name] = UsageError(message, next(spans, None), hint=f"give {name} for the new rows too")
                 self._missing.add(name)
@@ -159,7 +161,8 @@ class AtNewData:
     def _require_effect(self, program: Program) -> None:
         """If the outcomes read the new data only across rows, they would seem to be predicted but be replicates."""
         outcomes = [name for name in self._outcomes if name not in self._rows.given]
-        before = ancestors(self._axes.statements, outcomes) & self._rows.changed
+        stated = filter(None, (unobserved(self._model, self._outcomes, each) for each in self._axes.statements))
+        before = ancestors(list(stated), outcomes) & self._rows.changed
         after = ancestors((*program.data_block, *program.statements), outcomes) & self._rows.changed
         if before and not after and self._refused.keys().isdisjoint(outcomes):
             span = next(each.span for s in self._axes.statements for each in references(s) if each.name in before)
@@ -175,7 +178,8 @@ class AtNewData:
         given = {plate for plate, rows in self._rows.items() if plate in self._rows.observed and rows.has_arrays}
         plates = given - self._rowwise.ordered
         in_rows = {each.target.name for each in drawn if plates.intersection(self._axes.plates(each.target.name))}
-        undecided = (in_rows - informed).intersection(top_level(self._model.structure))
+        effects = {group.variable.name for group in self._model.structure.unknowns if may_be_effects(group)}
+        undecided = (in_rows - informed - effects).intersection(top_level(self._model.structure))
         return informed | (in_rows - undecided), undecided
 
     def lacks_only_data(self, outcome: str) -> bool:

@@ -164,4 +164,5 @@ def predict(
     seed: int | None,
 ) -> Predictions:
     plan = Continuation(fit.model, data, variables, redraw, hold)
+    plan.require_uninformed()
     return PosteriorPredictor(fit, plan, monitor, not (plan.is_replicate or monitor), draws, seed).collect()

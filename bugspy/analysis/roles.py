@@ -38,7 +38,7 @@ def _has_parents(group: Drawn) -> bool:
     return bool(reads_of(group.row, group.arguments))
 
 
-def _may_be_effects(group: Drawn) -> bool:
+def may_be_effects(group: Drawn) -> bool:
     """Many nodes with a tight, unbounded prior are how non-centred effects are written, as in z[i] ~ dnorm(0, 1).
 
     Priors that differ from node to node are how a measurement with a known error is written.
@@ -68,7 +68,7 @@ class Roles:
             raise UsageError(f"{min(both)} cannot be both fixed and random")
         names = [name for name in continuous if name in fixed or (name in top_level(graph) and name not in random)]
         for group in graph.unknowns:
-            if (name := group.variable.name) in names and name not in fixed and _may_be_effects(group):
+            if (name := group.variable.name) in names and name not in fixed and may_be_effects(group):
                 hint = f"say --random {name} to integrate it out, or --fixed {name} to maximise over it"
                 raise UsageError(f"{name} may be random effects or parameters", group.statement.span, hint=hint)
         if not names:

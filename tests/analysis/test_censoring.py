@@ -72,3 +72,10 @@ def test_censoring_that_cannot_be_repeated_is_refused():
     model = bugspy.Model(SURVIVAL % "t[i] ~ dexp(rate) I(1, 2)", {"t": [0.5, np.nan]})
     with pytest.raises(bugspy.UsageError, match="censoring cannot be simulated"):
         model.simulate()
+
+
+def test_a_check_refuses_censoring_that_it_cannot_repeat():
+    text = "model { m ~ dnorm(0, 1); for (i in 1:2) { t[i] ~ dnorm(m, 1) I(low[i], high[i]) } }"
+    model = bugspy.Model(text, {"t": [0.5, np.nan], "low": [-9, 1], "high": [9, 2]})
+    with pytest.raises(bugspy.UsageError, match="this censoring cannot be simulated"):
+        model.prior_check(seed=1)

@@ -149,6 +149,12 @@ def test_a_row_with_a_vague_prior_of_its_own_needs_a_decision():
         fit.predict({"x": X[::-1]})
 
 
+def test_new_measurements_of_a_latent_covariate_are_refused():
+    fit = model_of("u[i]", ALL_ROWS % "u[i] ~ dnorm(a, 0.1); x[i] ~ dnorm(u[i], 9)").sample(**SHORT)
+    with pytest.raises(bugspy.UsageError, match="the new x is evidence about u"):
+        fit.predict({"x": [70, 80]})
+
+
 def test_a_series_goes_on_from_its_fitted_rows():
     more = "s[1] ~ dnorm(0, 1); for (t in 1:(N - 1)) { s[t + 1] ~ dnorm(s[t], 1) }"
     fit, x = model_of("s[i] + sum(x[1:i]) - mean(x) + i / N", more).sample(**SHORT), np.r_[X, 5, 6]
