@@ -76,7 +76,7 @@ def each_part(runners: int, groups: int) -> None:
 
 
 def jags_fit(folder: Path, changes: np.ndarray, sweeps: int, seed: int) -> float:
-    """As the study runs it: 2 chains, a burn-in of 500, and every fourth sweep kept."""
+    """With the study's 2 chains and burn-in of 500, and every fourth sweep kept."""
     (folder / "data.R").write_text(f"N <- 14\ndeltahep <- c({', '.join(map(repr, changes.tolist()))})\n")
     script = ['model in "model.bug"', 'data in "data.R"', "compile, nchains(2)"]
     for chain in (1, 2):

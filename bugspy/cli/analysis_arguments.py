@@ -35,7 +35,7 @@ def add_analysis_commands(add_command: Callable[..., ArgumentParser]) -> None:
 
     predict = from_a_fit("predict", "draw replicates, or predict at new covariates", _add_predictive_options)
     predict.add_argument("--new", action="append", default=[], metavar="DATA", help="as in 'dose=2.5, n=30', or a file")
-    _add_names(predict, "--hold", "unknowns whose first elements are the fitted ones, though the new data resize them")
+    _add_names(predict, "--hold", "latent variables whose first elements are the fitted ones, as in a forecast")
     predict.add_argument("--out", metavar="FILE", help="write the draws to a .npz, .csv or .nc file")
     ppc = from_a_fit("ppc", "predictive checks, with p-values", _add_predictive_options)
     _add_names(
