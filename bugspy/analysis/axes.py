@@ -5,6 +5,7 @@ Axes go together if one loop counter indexes them, or if a whole-array statement
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from bugspy.library.registry import FUNCTIONS
 from bugspy.library.tensor import Misuse, Ragged, Tensor, Value, same_shape, squeezed, with_rank
 from bugspy.native.evaluation import evaluate
 from bugspy.native.expression import Expr, Row, Symbol
-from bugspy.native.functions import add_all
+from bugspy.native.functions import add_all, real
 from bugspy.native.rewriting import loads, substitute
 from bugspy.native.storage import Buffer
 from bugspy.syntax.tree import Call, Expression, Logical, Program, Range, Reference, Statement, right_side, walk
@@ -124,11 +125,11 @@ class Axes:
         """
         with suppress(Misuse, Ragged):
             values = [self.value(statement, argument) for argument in call.arguments]
-            buffers = [[Buffer(0) for _ in getattr(value, "shape", ())] for value in values]
+            buffers = [[Buffer(0) for _ in getattr(squeezed(value), "shape", ())] for value in values]
             function = FUNCTIONS.find(call.name, len(values), self._model.dialect or "jags")
             result = squeezed(function(*map(_probe, values, buffers)))
             if not isinstance(result, Tensor) or dimension >= result.rank:
-                return {}
+                return None
             position, element, found = result.axes[dimension], result.element, {}
             for number, own in enumerate(buffers):
                 for axis, buffer in enumerate(own):
@@ -140,7 +141,7 @@ class Axes:
     def value(self, statement: Statement, node: Expression) -> Value:
         scope = self._scope_of(statement, self._scopes)
         table = scope.instances(statement)
-        return squeezed(Translator(scope, table).value(node)) if table else Symbol("never")
+        return Translator(scope, table).value(node) if table else Symbol("never")
 
     def _shape(self, statement: Statement, node: Expression) -> tuple[Expr, ...]:
         """Most expressions are plainly single numbers, and need no translating."""
@@ -151,8 +152,9 @@ class Axes:
             return isinstance(part, Range) or (isinstance(part, Call) and part.name[0].isalpha())
 
         counters = counters_of(statement)
-        with suppress(Ragged):
-            return getattr(self.value(statement, node), "shape", ()) if any(map(may_be_array, walk(node))) else ()
+        if any(map(may_be_array, walk(node))):
+            with suppress(Ragged):
+                return getattr(squeezed(self.value(statement, node)), "shape", ())
         return ()
 
     def number(self, statement: Statement, node: Expression, scalars: Mapping[str, np.ndarray] | None = None) -> float:
@@ -188,4 +190,5 @@ class Axes:
 def _probe(value: Value, buffers: list[Buffer]) -> Value:
     if not isinstance(value, Tensor):
         return value
-    return Tensor.build(value.shape, lambda *index: add_all(b[k] for b, k in zip(buffers, index, strict=True)))
+    positions = (axis for axis, length in zip(value.axes, value.shape, strict=True) if not length.equals(1))
+    return replace(value, element=real(add_all(buffer[k] for buffer, k in zip(buffers, positions, strict=True))))

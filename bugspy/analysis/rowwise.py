@@ -188,13 +188,14 @@ class _Rewriting:
     def _call(self, call: Call, dimensions: Dimensions) -> Call:
         arguments, passed = list(call.arguments), [dict[int, Plate]() for _ in call.arguments]
         for dimension, plate in dimensions.items():
-            if (carried := self._axes.carried(self._statement, call, dimension)) is None:
+            carried = self._axes.carried(self._statement, call, dimension)
+            length = np.nan if carried else self._axes.number(self._statement, arguments[-1])
+            if carried is None or (not carried and np.isnan(length)):
                 raise self._refuse(call, "mixes the rows", BEFOREHAND)
             for number, own in carried.items():
                 passed[number][own] = plate
             if not carried:  # it is the same in every row, as rep(1, N) is, so an argument gives its length
-                length = self._axes.number(self._statement, arguments[-1])
-                arguments[-1] = Number(self._rows[plate].length(int(np.nan_to_num(length))), arguments[-1].span)
+                arguments[-1] = Number(self._rows[plate].length(int(length)), arguments[-1].span)
         return replace(call, arguments=tuple(map(self._value, arguments, passed)))
 
     def _reference(self, node: Reference, dimensions: Dimensions) -> Reference:

@@ -38,6 +38,7 @@ SPELLINGS = {
         "for (j in 1:2) { C[1:N, j] <- M[, j] - mean(M[, j]) }; z <- C %*% c(1, 2)",
         lambda x: X - X.mean() + 2 * (W - W.mean()) + x,
     ),
+    "outer product": ("mean(K[i, ])", "K <- x %*% t(x)", lambda x: x * X.mean()),
     "within a row": ("x[i] / sum(M[i, ])", "", lambda x: x / (X + W)),
     "by group": (
         "x[i] - m[g[i]]",
