@@ -17,9 +17,12 @@ from bugspy.runner.running import varying
 from bugspy.runner.snapshots import Snapshot
 from bugspy.runner.starts import Starter
 from bugspy.runner.sweep import Sweep
+from bugspy.runner.visits import Visits
 from bugspy.samplers import auto
 from bugspy.samplers.choices import Choice
 from bugspy.samplers.plan import Plan, Schedule
+from bugspy.samplers.switches import Switching, SwitchMove
+from bugspy.samplers.update import with_parts
 from bugspy.warmup import probes_of
 
 Samplers = Literal["auto", "classic"]
@@ -54,7 +57,7 @@ class Engine:
         if self.monitors.requested or set(names) == set(self.monitors.names):
             return self
         with BUILDING:
-            return replace(self, monitors=Monitors(self.monitors.graph, None, names), sweeps={})
+            return replace(self, monitors=Monitors(self.monitors.graph, None, names, self.monitors.visits), sweeps={})
 
     def reported(self, labels: Mapping[str, tuple]) -> dict[str, np.ndarray]:
         """Marks the cells that are quantities: those that were asked for and that the model defines."""
@@ -85,10 +88,17 @@ class Compiler:
                 self._plans[choices] = Plan(self.graph, auto.schedules(self.graph, self._samplers, chosen))
             return self._plans[choices]
 
+    def _switch_moves(self, choices: tuple[Choice, ...]) -> list[SwitchMove]:
+        """Those by which the verdict weighs the values of switches, whether or not the plan makes them."""
+        if choices or self._samplers == "classic":
+            return Switching(self.graph, collapsing=False).moves(self.graph)
+        return [update for update in with_parts(self.plan(choices).schedules[0]) if isinstance(update, SwitchMove)]
+
     def engine(self, choices: tuple[Choice, ...], monitor: tuple[str, ...] | None) -> Engine:
         with BUILDING:
             if (choices, monitor) not in self._engines:
-                plan, monitors = self.plan(choices), Monitors(self.graph, monitor)
+                plan = self.plan(choices)
+                monitors = Monitors(self.graph, monitor, visits=list(map(Visits, self._switch_moves(choices))))
                 self._engines[choices, monitor] = Engine(plan, self._starter(), monitors, probes_of(plan))
             return self._engines[choices, monitor]
 

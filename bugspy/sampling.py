@@ -21,7 +21,8 @@ from bugspy.runner.constancy import about_no_evidence, sampled_cells
 from bugspy.runner.inits import unused_inits
 from bugspy.runner.interrupts import uninterrupted
 from bugspy.runner.monitors import Monitors
-from bugspy.runner.recording import Recording
+from bugspy.runner.recording import Concern, Recording
+from bugspy.runner.relaxation import about_inner_updates
 from bugspy.runner.snapshots import Snapshot
 from bugspy.runner.sweep import Sweep
 from bugspy.samplers.choices import Choice
@@ -260,6 +261,15 @@ class Run(Launch, Generic[F]):
         self._chains.extend(max(0, draws - self._chains.kept), self._options.thin)
         return self.fit()
 
+    def _concerns(self, draws: Mapping[str, np.ndarray]) -> tuple[Concern, ...]:
+        chains, schedule = self._chains, self._chains.sweep.schedule
+        return (
+            *concerns_of(self._engine.starter, schedule, chains.memories, draws),
+            *(concern for visits in self._engine.monitors.visits for concern in visits.concerns(chains.memories)),
+            *about_inner_updates(schedule, chains.memories),
+            *about_no_evidence(chains),
+        )
+
     def fit(self, interrupted: bool = False) -> F:
         """The run so far. Its bookmark holds only until the chains move."""
         chains, monitors, options = self._chains, self._engine.monitors, self._options
@@ -276,7 +286,7 @@ class Run(Launch, Generic[F]):
             interrupted,
             tuple(dict.fromkeys(self.notes)),
             schedule.name,
-            (*concerns_of(self._engine.starter, schedule, chains.memories, draws), *about_no_evidence(chains)),
+            self._concerns(draws),
             options.monitor or (),
         )
         if self._goal is None and not chains.kept:

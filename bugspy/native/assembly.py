@@ -208,9 +208,16 @@ class Assembler:
         labels = [number for number, line in enumerate(self._lines) if line.endswith(":")]
         return any(stop - start > LONGEST_OPTIMISED_BLOCK for start, stop in pairwise([0, *labels, len(self._lines)]))
 
-    def define(self, name: str, parameters: Sequence[object], result: Value | None) -> None:
-        self._add_work(self._work, self._cost)
+    def report_work(self) -> None:
+        """Add the work of this function's blocks so far to WORK."""
         self._add_work(self.pointer(WORK), self.name(f"load i64, ptr {self._work}"))
+        self.do(f"store i64 0, ptr {self._work}")
+
+    def define(self, name: str, parameters: Sequence[object], result: Value | None, is_driver: bool = False) -> None:
+        """A driver calls other functions in a loop, and what it does only once for each call is not counted."""
+        if not is_driver:
+            self._add_work(self._work, self._cost)
+        self.report_work()
         header = ", ".join(["ptr %memory", *map(str, parameters)])
         # C reads a whole byte as a bool, of which LLVM would otherwise set only the lowest bit.
         returned = "void" if result is None else "zeroext i1" if result.type == "i1" else result.type

@@ -173,6 +173,10 @@ class Function:
 
     def __call__(self, *operands: Expr) -> Any:
         code = emitter()
+        if code.is_entry:
+            # WORK is then the same at this point however Python has cut a run into calls.
+            code.report_work()
+            code.is_driver = True
         arguments = ", ".join(["ptr %memory", *map(str, code.values([*operands, *self.captured]))])
         instruction = f"call {self.result.value if self.result else 'void'} @{self.name}({arguments})"
         value = None
@@ -195,7 +199,7 @@ def define(module: Module, body: Callable[..., Any], kinds: Sequence[Kind], name
     finally:
         _current.reset(token)
     name = name or module.fresh("procedure")
-    code.define(name, [*parameters, *code.captured.values()], result)
+    code.define(name, [*parameters, *code.captured.values()], result, code.is_driver)
     return Function(name, tuple(code.captured), result.kind if result else None)
 
 

@@ -32,7 +32,7 @@ class Emitter(Assembler):
         self.locals: dict[Expr, str] = {}
         self.captured: dict[Expr, Value] = {}
         self.replaced: dict[Stream, Stream] = enclosing.replaced if enclosing else {}
-        self._enclosing = enclosing
+        self._enclosing, self.is_entry, self.is_driver = enclosing, enclosing is None, False
         self._scopes: list[dict[Expr, Value]] = [{}]
         self._siblings: list[Expr] = []
 

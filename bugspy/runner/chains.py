@@ -84,7 +84,7 @@ class Chains:
             self.burnin, self.kept = self.burnin + self.kept * thin, 0
             self._draws = np.empty_like(self.draws)
             for memory in self.memories:
-                self.sweep.monitors.running.forget(memory)
+                self.sweep.monitors.forget(memory)
 
     def thin_out(self, factor: int, thin: int) -> None:
         """Keep only the draws that a run with `factor` times this thinning would have kept."""

@@ -9,15 +9,16 @@ from bugspy.runner.monitors import DEVIANCE, Monitors
 from bugspy.runner.recording import Concern
 from bugspy.samplers.exchange import pinned_cells
 from bugspy.samplers.plan import Schedule
+from bugspy.samplers.update import covered
 
 
 def sampled_cells(monitors: Monitors, schedule: Schedule) -> dict[str, np.ndarray]:
     """Marks the continuous cells that a sampler should move."""
     graph = monitors.graph
-    moving = np.zeros(graph.layout.size, bool)
-    for update in schedule:
-        moving[update.cells] = not graph.bounds.of_cells(update.cells).whole
-    moving &= ~pinned_cells(graph)
+    continuous = np.zeros(graph.layout.size, bool)
+    for group in graph.unknowns:
+        continuous[group.cells.items] = not group.distribution.support.whole
+    moving = continuous & covered(graph, list(schedule)) & ~pinned_cells(graph)
     sampled = {DEVIANCE: np.array(False)}
     for variable in [*monitors.variables, *monitors.too_large]:
         cells = np.zeros(variable.size, bool) if variable.address is None else moving[variable.address :]

@@ -20,9 +20,10 @@ from bugspy.native.expression import Expr, Row
 from bugspy.native.functions import add_all, all_of, in_range, reduce, select
 from bugspy.native.random import Random
 from bugspy.native.rewriting import nodes
-from bugspy.native.storage import Buffer
+from bugspy.native.storage import Buffer, Memory
 from bugspy.runner.padded import PaddedDraws
 from bugspy.runner.running import RunningStatistics, spans_of, varying, varying_cells
+from bugspy.runner.visits import Visits
 
 MOST_ELEMENTS_BY_DEFAULT = 2000
 MOST_LOOPS = 100
@@ -89,11 +90,17 @@ class Monitors:
     """`variables` have their draws kept, and those that are `too_large` only `running` statistics.
 
     A variable is kept whole, even if only some of its elements are `requested`. A run that goes on from another
-    names the variables of which that one `kept` draws.
+    names the variables of which that one `kept` draws. The `visits` of switches are counted whatever is monitored.
     """
 
-    def __init__(self, graph: Graph, names: Sequence[str] | None, kept: Collection[str] | None = None) -> None:
-        self.graph, self.requested = graph, names or ()
+    def __init__(
+        self,
+        graph: Graph,
+        names: Sequence[str] | None,
+        kept: Collection[str] | None = None,
+        visits: Sequence[Visits] = (),
+    ) -> None:
+        self.graph, self.requested, self.visits = graph, names or (), visits
         names = names and [stem_of(name) for name in names]
         self.wants_deviance = names is not None and DEVIANCE in names and DEVIANCE not in graph.variables
         if names is None:
@@ -143,6 +150,14 @@ class Monitors:
             DRAWS[(number + 1) * self.width - 1] = -2 * log_likelihood
         if self.running.cells.size:
             self.running.emit()
+        for visits in self.visits:
+            visits.emit()
+
+    def forget(self, memory: Memory) -> None:
+        """Clear all that has been counted from a chain's draws."""
+        self.running.forget(memory)
+        for visits in self.visits:
+            visits.forget(memory)
 
     def views(self, draws: np.ndarray) -> dict[str, Any]:
         """Views of an array of (chain, draw, width), by variable: arrays, or `PaddedDraws` where cells are left out."""

@@ -1,19 +1,26 @@
 """The schedules that a model's structure allows. Each begins with the updates that the user has chosen, if any."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil, inf
 
+import numpy as np
+
+from bugspy.errors import UsageError
 from bugspy.graph.graph import Graph
 from bugspy.native.expression import Expr
 from bugspy.native.loops import typical_passes
 from bugspy.native.rewriting import nodes
 from bugspy.samplers.classic import classic_updates
-from bugspy.samplers.collapsing import chain_updates, collapse
+from bugspy.samplers.collapsing import chain_updates
+from bugspy.samplers.collapsing.stored import entering
 from bugspy.samplers.constrained import freed
+from bugspy.samplers.cuts import InnerUpdates, PassOn, has_cuts, modules_of
 from bugspy.samplers.fitted import fitted_proposal
 from bugspy.samplers.gaussian import CollapsedNormal, gaussian_updates
 from bugspy.samplers.hamiltonian import Hamiltonian, smooth_cells
 from bugspy.samplers.plan import Schedule
+from bugspy.samplers.switches import Switching
 from bugspy.samplers.trades import trades
 from bugspy.samplers.update import SiteUpdate, Update, covered
 
@@ -35,12 +42,10 @@ def by_normal_blocks(graph: Graph, chosen: Sequence[Update] = ()) -> Schedule | 
     return Schedule("normal blocks", graph, _completed(graph, [*chosen, *blocks])) if blocks else None
 
 
-def by_gradient(graph: Graph, chosen: Sequence[Update] = ()) -> Schedule | None:
-    redraws: list[Update] = []
-    if not chosen:
-        collapsed = collapse(graph)
-        graph, redraws = collapsed.graph, collapsed.redraws
+def by_gradient(switching: Switching, chosen: Sequence[Update] = ()) -> Schedule | None:
+    graph, redraws = switching.collapsed.graph, switching.collapsed.redraws
     moving = smooth_cells(graph) & ~covered(graph, [*chosen, *redraws])
+    moving[switching.rescaled] = False
     if moving.sum() < (1 if redraws else 2):
         return None
     block = Hamiltonian(graph, moving)
@@ -52,14 +57,43 @@ def by_gradient(graph: Graph, chosen: Sequence[Update] = ()) -> Schedule | None:
 
 
 def schedules(graph: Graph, samplers: str, chosen: Sequence[Update] = ()) -> list[Schedule]:
+    if has_cuts(graph):
+        return _by_modules(graph, samplers, chosen)
     if samplers == "classic":
         return [Schedule("classic", graph, [*chosen, *classic_updates(graph, done=covered(graph, chosen))])]
     gibbs = Schedule("Gibbs", graph, _completed(graph, chosen))
     if not chosen and (fitted := fitted_proposal(graph)):
         return [gibbs, Schedule("fitted proposals", graph, [fitted])]
     blocks = by_normal_blocks(graph, chosen)
-    others = list(filter(None, [blocks, None if blocks and _is_enough(blocks) else by_gradient(graph, chosen)]))
-    return [each for each in (gibbs, *others) if not _is_quadratic(each)] or [gibbs, *others]
+    switching = Switching(graph, chosen)
+    others = list(filter(None, [blocks, None if blocks and _is_enough(blocks) else by_gradient(switching, chosen)]))
+    feasible = [each for each in (gibbs, *others) if not _is_quadratic(each)] or [gibbs, *others]
+    return [replace(each, updates=[*switching.moves(each.graph), *each.updates]) for each in feasible]
+
+
+def _by_modules(graph: Graph, samplers: str, chosen: Sequence[Update]) -> list[Schedule]:
+    """A schedule of each name that some module has. A module that lacks that one uses its last."""
+    modules, choices = modules_of(graph), []
+    for module in modules:
+        cells = np.concatenate([np.empty(0, int), *(group.cells.items for group in module.unknowns)])
+        own = [update for update in chosen if np.isin(update.cells, cells).any()]
+        if spanning := [update for update in own if not np.isin(update.cells, cells).all()]:
+            raise UsageError(f"{', '.join(spanning[0].variables)} cannot move together, as a cut lies between them")
+        choices.append({schedule.name: schedule for schedule in schedules(module, samplers, own)})
+
+    def updates_of(name: str) -> Iterator[Update]:
+        for module, named in zip(modules, choices, strict=True):
+            schedule = named.get(name, [*named.values()][-1])
+            before = entering(schedule.graph, module)
+            if module is modules[0] or not schedule.updates:
+                yield from (*before, *schedule)
+            else:
+                yield InnerUpdates(schedule.graph, schedule.updates, before, schedule.redraws)
+            if module is modules[0] or module is not modules[-1]:
+                yield PassOn(graph)
+
+    names = dict.fromkeys(name for named in choices for name in named)
+    return [Schedule(name, graph, list(updates_of(name))) for name in names]
 
 
 def _is_enough(blocks: Schedule) -> bool:

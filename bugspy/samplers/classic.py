@@ -7,11 +7,10 @@ import numpy as np
 
 from bugspy.errors import ModelError
 from bugspy.graph.graph import Graph
-from bugspy.graph.groups import Computed, Drawn
-from bugspy.graph.stages import Stage, groups_in, run_forward
+from bugspy.graph.groups import Drawn
+from bugspy.graph.stages import groups_in
 from bugspy.library.continuous import Normal
 from bugspy.samplers import exchange
-from bugspy.samplers.blanket import refresh_below
 from bugspy.samplers.colouring import colours
 from bugspy.samplers.conditional import Conditional, Sites
 from bugspy.samplers.conjugate import ExactDraw, conjugate_beta, conjugate_gamma, conjugate_normal
@@ -45,18 +44,6 @@ def first_that_applies(rules: dict[str, Rule], *subject: Any) -> Update:
             return answer
         declined.append((name, answer))
     raise AssertionError("the last rule applies to everything")
-
-
-class PassOn(Update):
-    name, reason = "cut", "it follows its argument, and sends no likelihood back"
-
-    def __init__(self, graph: Graph, stage: Stage[Computed]) -> None:
-        super().__init__(graph, np.concatenate([group.cells.items for group in stage.groups]))
-        self.stage = stage
-
-    def emit(self) -> None:
-        run_forward([self.stage])
-        refresh_below(self.graph, self.cells)
 
 
 def _scalar_updates(conditional: Conditional) -> list[Update]:
@@ -122,5 +109,4 @@ def classic_updates(
     exchanges = under_totals(graph, taken)
     groups = graph.unknowns if groups is None else groups
     updates = [update for group in groups for update in _updates_of(graph, group, taken)]
-    cuts = [PassOn(graph, stage) for stage in graph.stored if any(group.is_cut for group in stage.groups)]
-    return [*exchanges, *_in_sweep_order(graph, updates), *cuts]
+    return [*exchanges, *_in_sweep_order(graph, updates)]

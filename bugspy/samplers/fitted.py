@@ -68,7 +68,7 @@ class FittedProposal(BlockUpdate):
 def fitted_proposal(graph: Graph) -> FittedProposal | None:
     """If the unknowns are a few free continuous scalars, and the density needs a routine."""
     stored = [group for stage in graph.stored for group in stage.groups]
-    if not any(group.formula.op == "routine" for group in stored) or any(group.is_cut for group in stored):
+    if not any(group.formula.op == "routine" for group in stored):
         return None
     supports = [group.distribution.support for group in graph.unknowns]
     if any(support.whole or support.rank for support in supports) or any(

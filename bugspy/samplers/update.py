@@ -1,6 +1,6 @@
 """What every sampler is, and what a rule answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,6 +59,7 @@ class Update:
     reason: str
     declined: Sequence[tuple[str, Refusal]] = ()  # the earlier rules, with their reasons
     may_meet_funnel = False  # whether it takes one size of step for values whose spread is itself unknown
+    parts: Sequence["Update"] = ()  # the updates that it makes in its turn
     reaches_edges = True  # whether it is right for values that round to 0 or 1
 
     def __init__(self, graph: Graph, cells: np.ndarray) -> None:
@@ -147,6 +148,10 @@ class ArrayDraw(BlockUpdate):
         with self.each_array() as (places, *parameters):
             total.set(total + run_in_place(real(self.distribution.log_density(places, *parameters))))
         return let(total)
+
+
+def with_parts(updates: Iterable[Update]) -> list[Update]:
+    return [each for update in updates for each in (update, *update.parts)]
 
 
 def covered(graph: Graph, updates: Sequence[Update]) -> np.ndarray:

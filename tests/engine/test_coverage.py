@@ -11,7 +11,7 @@ from engine.vocabulary import DISTRIBUTIONS
 from scipy import stats
 
 from bugspy import samplers
-from bugspy.samplers.classic import PassOn
+from bugspy.samplers.cuts import PassOn
 from bugspy.samplers.plan import ForwardDraw
 from bugspy.samplers.update import Update
 

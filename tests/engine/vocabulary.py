@@ -152,7 +152,9 @@ def dirichlet_draw(rng, size, shapes):
 
 def multinomial_density(x, weights, count):
     terms = special.xlogy(x, weights / total(weights)) - special.gammaln(x + 1)
-    return special.gammaln(count + 1) + total(terms) + np.log((total(x) == count) & (x >= 0).all(axis=0))
+    return (
+        special.gammaln(count + 1) + total(terms) + np.log((total(x) == count) & ((x >= 0) & (x % 1 == 0)).all(axis=0))
+    )
 
 
 def multinomial_draw(rng, size, weights, count):

@@ -80,19 +80,21 @@ def values_in(interval: Interval) -> range:
     return range(math.ceil(interval.lower), math.floor(interval.upper) + 1) if finite else range(0)
 
 
-def collapse(graph: Graph) -> Collapsed:
+def collapse(graph: Graph, kept: np.ndarray | None = None) -> Collapsed:
     """The graph without the unknowns that can be summed or integrated out exactly, and compressed.
 
-    It may add hidden cells to the layout, which the graphs share.
+    The `kept` cells stay. It may add hidden cells to the layout, which the graphs share.
     """
     done = _Elimination(graph)
     for group in reversed(graph.unknowns):
         done.adopt(censored.integrate_out(done.graph, group))
     done.graph = compress(done.graph)
-    removed = done.removed
+    passed_over = done.removed
+    if kept is not None:
+        passed_over[kept] = True
     for cells in scalar_unknowns(graph):
-        if not removed[cells].all():
-            done.take_out(cells[~removed[cells]])
+        if not passed_over[cells].all():
+            done.take_out(cells[~passed_over[cells]])
     removed = done.removed
     if removed.any():
         done.adopt(without_unread_nodes(done.graph))

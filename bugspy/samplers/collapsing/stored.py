@@ -50,11 +50,15 @@ class Recompute(Update):
         run_forward(self.stages)
 
 
+def entering(collapsed: Graph, whole: Graph) -> list[Update]:
+    """The update, if any is needed, of the nodes that only the collapsed graph stores."""
+    groups = outside(groups_in(collapsed.stored), whole)
+    return [Recompute(collapsed, groups)] if groups else []
+
+
 def without_unread_nodes(graph: Graph) -> tuple[Graph, Update] | None:
-    """Cuts stay, since they change only when they are told to."""
     groups = groups_in(graph.stored)
-    cuts = [group for group in groups if group.is_cut]
-    kept = [*cuts, *_needed([group for group in groups if not group.is_cut], [*graph.factors, *cuts], graph)]
+    kept = _needed(groups, graph.factors, graph)
     if sum(group.size for group in kept) == sum(group.size for group in groups):
         return None
     lean = replace(graph, stored=in_order(kept, graph.layout))

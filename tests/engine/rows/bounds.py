@@ -3,6 +3,10 @@
 from engine.harness import NA, Example
 from engine.rows.conjugate import GAMMA, NORMAL
 
+from bugspy.samplers.auto import schedules
+from bugspy.samplers.classic import classic_updates
+from bugspy.samplers.cuts import InnerUpdates
+
 SLICE, PAIRWISE = "slice", "pairwise slice"
 
 ROWS = [
@@ -125,10 +129,18 @@ ROWS = [
         fold=False,
     ),
     Example(
+        "updates that are repeated",
+        "a ~ dnorm(0, 1); b ~ dgamma(3, 2); y ~ dnorm(a * b, 2)",
+        {"y": 0.4},
+        dict.fromkeys("ab", "inner updates"),
+        lambda graph: [InnerUpdates(graph, classic_updates(graph), (), ())],
+    ),
+    Example(
         "a cut",
         """a ~ dnorm(0, 1); y ~ dnorm(a, 1); passed <- cut(a); b ~ dnorm(0, 1); z ~ dnorm(b + exp(passed), 2)""",
         {"y": 0.4, "z": 3},
-        {"a": NORMAL, "b": NORMAL, "cut(a)": "cut"},
+        {"a": NORMAL, "b": "inner updates", "cut(a)": "cut"},
+        lambda graph: schedules(graph, "classic")[0].updates,
         geweke=False,
         dialect="bugs",
     ),
