@@ -21,6 +21,7 @@ from bugspy.samplers.gaussian import CollapsedNormal, gaussian_updates
 from bugspy.samplers.hamiltonian import Hamiltonian, smooth_cells
 from bugspy.samplers.plan import Schedule
 from bugspy.samplers.switches import Switching
+from bugspy.samplers.switches.parameters import limits_of
 from bugspy.samplers.trades import trades
 from bugspy.samplers.update import SiteUpdate, Update, covered
 
@@ -37,8 +38,11 @@ def _completed(graph: Graph, updates: Sequence[Update], redraws: Sequence[Update
     return [*updates, *map(freed, classic_updates(graph, done=done)), *trades(graph, done)]
 
 
-def by_normal_blocks(graph: Graph, chosen: Sequence[Update] = ()) -> Schedule | None:
-    blocks = gaussian_updates(graph, covered(graph, chosen))
+def by_normal_blocks(graph: Graph, switching: Switching, chosen: Sequence[Update] = ()) -> Schedule | None:
+    done, rescaled = covered(graph, chosen), switching.rescaled
+    # While a scale is switched off it may round to 0, which a move with the block integrated out cannot weigh.
+    done[rescaled[limits_of(graph, rescaled)[0] == 0]] = True
+    blocks = gaussian_updates(graph, done)
     return Schedule("normal blocks", graph, _completed(graph, [*chosen, *blocks])) if blocks else None
 
 
@@ -64,8 +68,8 @@ def schedules(graph: Graph, samplers: str, chosen: Sequence[Update] = ()) -> lis
     gibbs = Schedule("Gibbs", graph, _completed(graph, chosen))
     if not chosen and (fitted := fitted_proposal(graph)):
         return [gibbs, Schedule("fitted proposals", graph, [fitted])]
-    blocks = by_normal_blocks(graph, chosen)
     switching = Switching(graph, chosen)
+    blocks = by_normal_blocks(graph, switching, chosen)
     others = list(filter(None, [blocks, None if blocks and _is_enough(blocks) else by_gradient(switching, chosen)]))
     feasible = [each for each in (gibbs, *others) if not _is_quadratic(each)] or [gibbs, *others]
     return [replace(each, updates=[*switching.moves(each.graph), *each.updates]) for each in feasible]

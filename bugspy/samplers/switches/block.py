@@ -10,13 +10,14 @@ import numpy as np
 
 from bugspy.native.builder import Local, let, let_all, loop, procedure, store, when
 from bugspy.native.expression import Expr, Operand
-from bugspy.native.functions import is_finite, log1p, select, sqrt, square
+from bugspy.native.functions import clip, is_finite, log1p, select, sqrt, square
 from bugspy.native.storage import INT, Buffer, Constant
 from bugspy.samplers.switches.laplace import Laplace, sum_over
 from bugspy.samplers.switches.parameters import Parameters
 from bugspy.samplers.switches.target import Target
 from bugspy.samplers.update import RNG, WARMING_UP
 
+GAPS = (1.0, 1e-6)  # from a bound, of the first guesses; a covariate in the thousands needs the second
 ROUNDING = 1e-12  # the relative error in a log density
 
 
@@ -34,10 +35,10 @@ class Block:
 
     def __init__(self, parameters: Parameters, target: Target, most: int, banks: int) -> None:
         self._parameters, self._target, count = parameters, target, len(parameters.cells)
-        self._origins = Constant.of(parameters.origins)
-        self._modes = Buffer(banks * count, initial=np.tile(parameters.origins, banks))
+        self._guesses = Constant.of(np.array([parameters.guess(gap) for gap in GAPS]))
+        self._modes = Buffer(banks * count, initial=np.tile(parameters.guess(GAPS[0]), banks))
         self._scales = Buffer(banks * count, initial=1.0)
-        self._size, self._dimension, self._is_fitting = (Buffer(1, INT)[0] for _ in range(3))
+        self._size, self._dimension, self._is_climbing = (Buffer(1, INT)[0] for _ in range(3))
         self._numbers, self._active_slots, self._is_active, self._was_active = (Buffer(most, INT) for _ in range(4))
         self._saved, self._saved_on_line, self._z, self._proposed_z = (Buffer(most) for _ in range(4))
         self._normal = Laplace(most, self._dimension, procedure(self._log_density_at_point))
@@ -55,7 +56,7 @@ class Block:
             store(self._size, slot + 1)
 
     def _set(self, slot: Expr, u: Expr) -> Expr:
-        return self._parameters.set(let(self._numbers[slot]), u, self._is_fitting == 1)
+        return self._parameters.set(let(self._numbers[slot]), u, self._is_climbing == 1)
 
     def _log_prior(self, slot: Expr) -> Expr:
         return self._parameters.log_prior(let(self._numbers[slot]))
@@ -72,11 +73,14 @@ class Block:
         return let(total)
 
     def _guess(self, which: Expr, bank: Expr, slot: Expr) -> Expr:
-        """The first is remembered, and the second is the origin. The third, for warm-up alone, is the present value."""
-        number, present = self._numbers[slot], self._saved_on_line[slot]
-        remembered = self._modes[bank * len(self._parameters.cells) + number]
-        is_usable = (which == 2) & (self._was_active[slot] == 1) & is_finite(present)
-        return select(which == 0, remembered, select(is_usable, present, self._origins[number]))
+        """The first is remembered, and the next are fixed. The last, for warm-up alone, is the present value."""
+        number, present, count = self._numbers[slot], self._saved_on_line[slot], len(self._parameters.cells)
+        remembered, fixed = (
+            self._modes[bank * count + number],
+            self._guesses[clip(which - 1, 0, len(GAPS) - 1) * count + number],
+        )
+        is_usable = (which > len(GAPS)) & (self._was_active[slot] == 1) & is_finite(present)
+        return select(which == 0, remembered, select(is_usable, present, fixed))
 
     def _go_to_best_guess(self, bank: Expr) -> tuple[Expr, Expr]:
         """Gives its number, and the log density there."""
@@ -85,7 +89,7 @@ class Block:
             return sum_over(self._size, lambda slot: procedure(self._set)(slot, self._guess(which, bank, slot)))
 
         best, greatest, density = Local(0), Local(-inf), Local(-inf)
-        with loop(select(WARMING_UP[0] > 0, 3, 2)) as which:
+        with loop(1 + len(GAPS) + WARMING_UP[0]) as which:
             log_jacobian, here = procedure(go_to)(which), self._target.log_density()
             with when(here + log_jacobian > greatest):
                 best.set(which)
@@ -108,7 +112,7 @@ class Block:
 
     def approximate(self, bank: Expr) -> Expr:
         """Emit the normal for the switches as they are. Gives Laplace's estimate of their log marginal density."""
-        store(self._is_fitting, 1)
+        store(self._is_climbing, 1)
         which, density = self._go_to_best_guess(bank)
         start = let(bank * len(self._parameters.cells))
         height = Local(density)
@@ -122,12 +126,12 @@ class Block:
                 self._normal.start_at(i, u, self._scales[start + self._numbers[slot]])
                 height.set(height + procedure(self._set)(slot, u))
                 store(self._dimension, i + 1)
-        log_integral = self._normal.fit(let(height))
-        store(self._is_fitting, 0)
-        with when((WARMING_UP[0] > 0) & (log_integral > -inf)), loop(self._dimension) as i:
+        self._normal.climb(let(height))
+        with when((WARMING_UP[0] > 0) & (height > -inf)), loop(self._dimension) as i:
             place = let(start + self._numbers[self._active_slots[i]])
             self._modes[place], self._scales[place] = self._normal.mode[i], self._normal.scale(i)
-        return log_integral - procedure(self._log_prior_of_idle)()
+        store(self._is_climbing, 0)
+        return self._normal.match_widths() - procedure(self._log_prior_of_idle)()
 
     def _log_weight(self) -> Expr:
         """The log density of the switches and of z, at the normal's point, over that of the idle parameters' priors."""

@@ -74,14 +74,14 @@ def stepped_cells(graph: Graph) -> np.ndarray:
         if isinstance(table, Factor) or reached[table.cells.items].any():
             passes_slope = isinstance(table, Factor) or smoothly[table.cells.items].any()
             smooth = set(nodes(formula, within=lambda node: not _is_step(node))) if passes_slope else set()
-            used, own = set(loads(STATE, formula)), _own_loads(table)
+            used, own = set(loads(STATE, formula)), own_loads(table)
             for read in (read for read in table.reads if read.load in used and read.load not in own):
                 reached[read.cells] = True
                 smoothly[read.cells] |= read.load in smooth
     return reached & ~smoothly
 
 
-def _own_loads(table: Factor | Computed) -> set[Expr]:
+def own_loads(table: Factor | Computed) -> set[Expr]:
     """Those by which a factor reads the value of its own node."""
     if isinstance(table, Computed) or not (cells := table.source.cells.items).size:
         return set()
@@ -127,7 +127,7 @@ class _GateFinder:
     def pairs(self) -> Iterator[sparse.csr_array]:
         """Yields matrices that mark (switch, parameter) pairs."""
         table, varying, rows = self._table, self._candidates.varying, self._candidates.rows
-        if own := _own_loads(table):
+        if own := own_loads(table):
             # A prior that depends on a sum of many discrete nodes is little changed by any one of them.
             parents = [read.load for read in table.reads if not read.binders and read.load not in own]
             yield from self._paired(parents, [read.load for read in table.reads if read.load in own], (), varying)

@@ -2,7 +2,8 @@
 
 The derivatives are finite differences, so any density will do. They are taken along the columns of a basis W that each
 iteration improves, until W W' is the inverse of minus the Hessian. So the units and correlations of the variables do
-not matter.
+not matter. The curvature at a mode can mislead, as at the edge of a plateau, so each column is then checked against
+the width of the density itself, on both sides, much as in the split normal of Geweke (1989).
 """
 
 from collections.abc import Callable
@@ -11,13 +12,14 @@ from math import inf, log, pi
 from bugspy.native import functions
 from bugspy.native.builder import Local, let, loop, procedure, repeat, store, when
 from bugspy.native.expression import Expr, Operand
-from bugspy.native.functions import clip, is_finite, maximum, select, sqrt, square
+from bugspy.native.functions import clip, integer, is_finite, maximum, select, sqrt, square
 from bugspy.native.storage import Buffer
 
 STEP = 0.25  # of a difference, in sds once the basis is right
 MOST_ITERATIONS, MOST_SHRINKS = 40, 25
 CURVATURES = (0.05, 20.0)  # along a column of the basis, within which its differences are trusted
-LEAST_PROGRESS = 0.01  # in log density
+MOST_PASSES, CLOSE = 3, 2.0  # over the columns; the factor within which a fall in log density agrees with the normal's
+LEAST_PROGRESS, MOST_STALLS = 0.01, 4  # in log density; iterations that make less, though they may improve the basis
 # As shares of the curvature. Errors in the differences can hide how long a ridge is, until the basis lies along it.
 LEAST_PIVOT, TRUSTED_PIVOT = 1e-3, 0.5
 
@@ -101,27 +103,20 @@ class Laplace:
                 self._basis[j * self._most + i] = (self._w(i, j) - earlier) / root
         return let(trusted)
 
-    def fit(self, start_height: Expr) -> Expr:
-        """Climb from the first guess, where the log density is given. Gives Laplace's estimate of the log integral."""
-        height = Local(start_height)
+    def climb(self, start_height: Expr) -> None:
+        """Emit Newton's method from the first guess, at which the log density is given."""
+        height, stalls = Local(start_height), Local(0)
         with repeat(select(is_finite(start_height), MOST_ITERATIONS, 0)) as newton:
             self._differences(let(height))
             trusted = self._whiten()
             with loop(self._size) as i:
                 self._step[i] = sum_over(self._size, lambda j: self._w(i, j) * self._slopes[j], i)
             gain = sum_over(self._size, lambda j: square(self._slopes[j]) / 2)
-            # Within an sd or so of the mode, the whole step is taken without a look.
-            arrived = let(trusted & (gain < 1))
-            with when(arrived):
-                height.set(height + gain)
-                with loop(self._size) as i:
-                    self.mode[i] += self._step[i]
-            newton.stop_if(arrived | ~is_finite(gain))
+            newton.stop_if(~is_finite(gain))
             before = let(height)
             self._search_line(height)
-            newton.stop_if(trusted & (height - before < LEAST_PROGRESS))
-        log_integral = height + self.log_volume() + self._size * log(2 * pi) / 2
-        return let(select(log_integral < inf, log_integral, -inf))
+            stalls.set(stalls + (height - before < LEAST_PROGRESS))
+            newton.stop_if((trusted & (gain < 1)) | (stalls >= MOST_STALLS))
 
     def _search_line(self, height: Local) -> None:
         """Emit a move of the mode by the longest part of the step, among those tried, that goes uphill."""
@@ -137,6 +132,39 @@ class Laplace:
                     self.mode[i] = self.point[i]
             shrinking.stop_if(higher)
             share.set(share / 4)
+
+    def _reach(self, j: Expr, direction: Expr, height: Expr) -> Expr:
+        """How far along column j the log density falls by 1, relative to the normal. It is 1 if they are close."""
+        reach, inside, outside = Local(1.0), Local(0.0), Local(inf)
+        with repeat(MOST_SHRINKS) as search:
+            fall = let(height - procedure(self._along)(j, direction * reach * 2**0.5, j, 0.0))
+            is_short = let(fall < 1 / CLOSE)
+            search.stop_if(~is_short & (fall < CLOSE))
+            inside.set(select(is_short, reach, inside))
+            outside.set(select(is_short, outside, reach))
+            reach.set(select(outside == inf, 4 * reach, select(inside == 0, reach / 4, sqrt(inside * outside))))
+            search.stop_if(outside < 1.2 * inside)
+        return let(reach)
+
+    def match_widths(self) -> Expr:
+        """Emit a better centre and scale for each column that needs them. Gives the estimate of the log integral."""
+        along, reach = procedure(self._along), procedure(self._reach)
+        height, changed = Local(along(integer(0), 0.0, integer(0), 0.0)), Local(False)
+        with repeat(select(height > -inf, MOST_PASSES, 0)) as passes:
+            changed.set(False)
+            with loop(self._size) as count:
+                j = let(self._size - 1 - count)
+                up, down = reach(j, 1.0, height), reach(j, -1.0, height)
+                with when((up != 1) | (down != 1)):
+                    shift = let((up - down) / 2**0.5)
+                    there = along(j, shift, j, 0.0)
+                    with when(there > -inf), loop(j + 1) as i:
+                        self.mode[i] += shift * self._w(i, j)
+                        self._basis[j * self._most + i] *= (up + down) / 2
+                    height.set(select(there > -inf, there, height))
+                    changed.set(True)
+            passes.stop_if(~changed)
+        return let(height + self.log_volume() + self._size * log(2 * pi) / 2)
 
     def log_volume(self) -> Expr:
         return sum_over(self._size, lambda i: functions.log(self.scale(i)))

@@ -63,7 +63,7 @@ class SwitchMove(BlockUpdate):
         self.switches, self._before, self._after = switches, before, after
         self._parameters = Parameters(graph, cells, np.r_[switches.cells, summed_out])
         whole = Relation(np.array([0, len(self.cells)]), self.cells)
-        self._density = Target(self._parameters.unbounded(graph), whole if switches.coupled else switches.with_own)
+        self._density = Target(graph, whole if switches.coupled else switches.with_own)
         self._most_changed = min(MOST_CHANGED, len(switches.cells)) if switches.coupled else 1
         most = min(len(cells), len(shared[-1]) + self._most_changed * int(switches.own.counts.max()))
         self._block = Block(self._parameters, self._density, max(most, 1), BANKS * len(shared))

@@ -1,24 +1,25 @@
 """The parameters that may move with a switch: their places, their maps onto the real line, and their priors."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from bugspy.graph.graph import Graph
-from bugspy.graph.groups import Drawn, Factor, OnValue
-from bugspy.graph.reads import element_of, rows_touching
-from bugspy.graph.stages import draw, reached_from, run_forward
+from bugspy.graph.groups import Computed, Drawn, Factor
+from bugspy.graph.reads import rows_touching
+from bugspy.graph.stages import draw, groups_in, reached_from, run_forward
 from bugspy.graph.variables import STATE
 from bugspy.native.builder import Local, having, let, let_all, store, when
 from bugspy.native.expression import Expr, Row
-from bugspy.native.functions import exp, ilogit, is_finite, log, maximum, minimum, select, softplus, square
-from bugspy.native.rewriting import substitute
+from bugspy.native.functions import exp, ilogit, is_finite, log, select, softplus
+from bugspy.native.rewriting import nodes, substitute
+from bugspy.samplers.switches.gates import own_loads
 from bugspy.samplers.update import RNG
 
 FARTHEST = 700.0  # on the log scale, where exp is still finite
+CURVED = ("log", "log1p", "sqrt", "div", "pow", "lgamma")
+MULTIPLICATIVE = ("mul", "div", "neg", "square", "select", *CURVED)
 
 
 def limits_of(graph: Graph, cells: np.ndarray) -> np.ndarray:
@@ -32,20 +33,23 @@ def limits_of(graph: Graph, cells: np.ndarray) -> np.ndarray:
     return limits
 
 
-def _is_signed(group: Drawn) -> bool:
-    """Whether the group has two bounds, on either side of 0, that are the same constants in every row."""
-    if not isinstance(group.value, Expr) or group.distribution.support.whole:
-        return False
-    lowest, highest = group.distribution.limits(*group.parameters)
-    lower, upper = maximum(lowest, element_of(group.lower)), minimum(highest, element_of(group.upper))
-    return lower.op == upper.op == "literal" and bool(-inf < lower.payload < 0 < upper.payload < inf)
+def _scales(graph: Graph) -> np.ndarray:
+    """Marks the cells of which some other node takes a log, a root or a reciprocal, as of a precision or a rate."""
+    marks = np.zeros(graph.layout.size, bool)
+    tables: list[Factor | Computed] = [*graph.factors, *groups_in(graph.stored)]
+    for table in tables:
+        curved = (node.args[-1 if node.op == "div" else 0] for node in nodes(table.inputs[0]) if node.op in CURVED)
+        found = set(nodes(*curved, within=lambda node: node.op in MULTIPLICATIVE)) - own_loads(table)
+        for read in (read for read in table.reads if read.load in found):
+            marks[read.cells] = True
+    return marks
 
 
 class Parameters:
     """A parameter is known by its number among the sorted `cells`.
 
-    A log or a logit removes bounds, except for a *signed* parameter, which lies between fixed bounds on either side of
-    0. That is usually a coefficient, and a logit would bend the straight ridges on which it lies.
+    A log or a logit removes the bounds of a scale or a probability. Any other parameter is left *straight*, since a
+    coefficient often lies on a long straight ridge, which such a map would bend.
 
     `changing` lists the other cells that are not fixed during a move. A prior that depends on one is never drawn from.
     """
@@ -56,17 +60,16 @@ class Parameters:
         unsteady[cells] = unsteady[changing] = True
         reached_from(graph.active, unsteady)
         self._lower, self._upper = limits_of(graph, cells)
-        self._is_signed = np.zeros(len(cells), bool)
+        self._is_straight = ~_scales(graph)[cells]
         self._prior_of, self._node_of = np.full((2, len(cells)), -1)
         self._priors: list[Drawn] = []
         for group in graph.unknowns:
-            self._is_signed |= _is_signed(group) & np.isin(cells, group.cells.items)
             if group.can_be_drawn and not group.censored and isinstance(group.value, Expr):
-                nodes = np.isin(group.cells.items, cells) & ~rows_touching(group.reads, unsteady, group.size)
-                if nodes.any():
-                    numbers = np.searchsorted(cells, group.cells.items[nodes])
+                fixed = np.isin(group.cells.items, cells) & ~rows_touching(group.reads, unsteady, group.size)
+                if fixed.any():
+                    numbers = np.searchsorted(cells, group.cells.items[fixed])
                     self._prior_of[numbers], self._node_of[numbers] = len(self._priors), np.arange(len(numbers))
-                    self._priors.append(group.take(nodes))
+                    self._priors.append(group.take(fixed))
         read = [read.cells for prior in self._priors for read in prior.reads]
         self._arguments = graph.ancestry(np.concatenate([np.empty(0, int), *read]))
 
@@ -79,7 +82,7 @@ class Parameters:
 
     def _ends(self, number: Expr) -> list[Expr]:
         """The two bounds, and whether the map removes each."""
-        removed = (self._lower > -inf) & ~self._is_signed, (self._upper < inf) & ~self._is_signed
+        removed = (self._lower > -inf) & ~self._is_straight, (self._upper < inf) & ~self._is_straight
         return [self._entry(each, number) for each in (self._lower, self._upper, *removed)]
 
     def on_line(self, number: Expr) -> Expr:
@@ -88,17 +91,18 @@ class Parameters:
         odds = select(from_lower, x - lower, 1.0) / select(from_upper, upper - x, 1.0)
         return select(from_lower | from_upper, log(odds), x)
 
-    @property
-    def origins(self) -> np.ndarray:
-        """Where on the line a search starts: at the value 0 if that is possible, as for a regression's coefficients."""
-        with np.errstate(all="ignore"):
-            odds = np.where(self._lower > -inf, -self._lower, 1) / np.where(self._upper < inf, self._upper, 1)
-            return np.where((self._lower < 0) & (self._upper > 0) & ~self._is_signed, np.log(odds), 0.0)
+    @np.errstate(all="ignore")
+    def guess(self, gap: float) -> np.ndarray:
+        """A point on the line for each: the value 0 if that is possible, and otherwise up to `gap` inside a bound."""
+        lower, upper, gaps = self._lower, self._upper, np.minimum(gap, (self._upper - self._lower) / 2)
+        x = np.where(lower >= 0, lower + gaps, np.where(upper <= 0, upper - gaps, 0))
+        odds = np.where(lower > -inf, x - lower, 1) / np.where(upper < inf, upper - x, 1)
+        return np.where(self._is_straight | ((lower == -inf) & (upper == inf)), x, np.log(odds))
 
-    def set(self, number: Expr, u: Expr, is_soft: Expr) -> Expr:
+    def set(self, number: Expr, u: Expr, with_barrier: Expr) -> Expr:
         """Emit the value at a point of the line, and give log(dx / du), or minus infinity if it is out of bounds.
 
-        If `is_soft`, a signed parameter may pass its bounds, and the normal that stands for them is given instead.
+        `with_barrier` adds the logs of a straight parameter's distances from its bounds, which keep a mode off them.
         """
         lower, upper, from_lower, from_upper = self._ends(number)
         x, log_jacobian = Local(u), Local(0.0)
@@ -108,25 +112,12 @@ class Parameters:
         with when(from_lower != from_upper):
             x.set(select(from_lower, lower + exp(u), upper - exp(-u)))
             log_jacobian.set(select(abs(u) < FARTHEST, select(from_lower, u, -u), -inf))
-        is_softened = let(is_soft & self._entry(self._is_signed, number))
-        with when(is_softened):
-            # It has the mass, mean and variance of the function that is 1 between the bounds.
-            log_jacobian.set(math.log(6 / math.pi) / 2 - 6 * square((u - lower) / (upper - lower) - 0.5))
-        value, inside = let_all(x, (is_softened | ((x > lower) & (x < upper))) & is_finite(x))
+        with when(with_barrier & self._entry(self._is_straight, number) & ((lower > -inf) | (upper < inf))):
+            log_jacobian.set(log(select(lower > -inf, u - lower, 1.0) * select(upper < inf, upper - u, 1.0)))
+        value, inside = let_all(x, (x > lower) & (x < upper) & is_finite(x))
         with when(inside):
             store(self.place(number), value)
         return let(select(inside, log_jacobian, -inf))
-
-    def unbounded(self, graph: Graph) -> Graph:
-        """The graph without the fixed bounds of the signed parameters, which `set` keeps instead."""
-
-        def opened(factor: Factor) -> Factor:
-            if not np.isin(factor.source.cells.items, self.cells[self._is_signed]).any():
-                return factor
-            kept = tuple(each for each in factor.conditions if not isinstance(each, OnValue))
-            return replace(factor, conditions=kept)
-
-        return replace(graph, factors=list(map(opened, graph.factors)))
 
     def has_fixed_prior(self, number: Expr) -> Expr:
         """Whether the prior can be drawn from, and stays the same throughout a move."""

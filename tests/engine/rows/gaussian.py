@@ -4,6 +4,7 @@ import numpy as np
 from engine.harness import NA, Example
 
 from bugspy.samplers.auto import by_normal_blocks
+from bugspy.samplers.switches import Switching
 
 JOINT, COLLAPSED, MULTIVARIATE = "joint normal", "collapsed normal", "conjugate multivariate normal"
 WAVE = np.sin(np.arange(20))
@@ -11,7 +12,7 @@ PRECISION = [[2, 0.5, 0], [0.5, 1, 0.3], [0, 0.3, 1.5]]
 
 
 def by_blocks(graph):
-    return by_normal_blocks(graph).updates
+    return by_normal_blocks(graph, Switching(graph)).updates
 
 
 def block(name, text, data, collapsed="", joint="", **options):
