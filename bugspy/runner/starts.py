@@ -30,9 +30,12 @@ from bugspy.samplers.update import RNG
 
 RADII = (2, 2, 1, 1, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-7)
 RADII_FOR_REPAIR = (2, 1, 0.2, 0.01, 1e-4, 1e-7)
+RADII_FOR_RETRIES = (0.5, 2, 4)
 WORST_MISFIT = 10  # how many times lower than at the centre a start's log density may be
 LEAST_WORK_TO_OPTIMISE = 500_000
 MOST_WORK_ON_CURVES = 10_000_000
+ABSURD = -1e9  # a log density so low that rounding could stop a chain from climbing
+MOST_RETRIES, MOST_WORK_ON_RETRIES = 400, 10_000_000
 MOST_CHANGES_SHOWN = 6
 
 
@@ -93,6 +96,7 @@ class Starter:
             check_given(self.graph, given, search.state)
         search.fit_curves()
         if search.by_guessing() or search.by_repair(free=np.isnan(given)):
+            search.retry_if_absurd()
             return []
         if inits is not None and search.by_repair(free=~self.graph.known):
             return [self._note_on_changes(given, search.state)]
@@ -160,6 +164,17 @@ class _Search:
         if any(self._is_comparable(attempt(radius), reference) for radius in radii):
             return True
         return reference > -inf and attempt(radii[-1]) > -inf
+
+    def retry_if_absurd(self) -> None:
+        """Even the centre may be absurd, as when a growth rate of 5 compounds for years. Keep the best retry."""
+        best, state = self._complete(0), self.state.copy()
+        for _ in range(int(min(MOST_RETRIES, MOST_WORK_ON_RETRIES / (self._starter.work + 1)))):
+            if best > ABSURD:
+                break
+            self._ceiling = self._rng.choice([1.0, inf])
+            if (log_density := self.attempt(self._rng.choice(RADII_FOR_RETRIES))) > best:
+                best, state = log_density, self.state.copy()
+        self.state[:] = state
 
     def by_guessing(self) -> bool:
         return self._settle(self.attempt, RADII)
