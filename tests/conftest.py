@@ -10,3 +10,9 @@ def own_registries(monkeypatch):
     """What the test defines is forgotten after it."""
     for registry in (FUNCTIONS, DISTRIBUTIONS):
         monkeypatch.setattr(registry, "meanings", {name: list(each) for name, each in registry.meanings.items()})
+
+
+@pytest.fixture
+def without_mode_search(monkeypatch):
+    """For tests of where chains start. After a short burn-in, each then stays in its own region."""
+    monkeypatch.setattr("bugspy.warmup.find_modes", lambda *_: [])

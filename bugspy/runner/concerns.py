@@ -43,9 +43,12 @@ def _switching(graph: Graph, typical: np.ndarray) -> list[str]:
 
 def _about_modes(jump: ModeJump, memories: Sequence[Memory]) -> Iterator[Concern]:
     graph, count = jump.graph, int(np.clip(np.nan_to_num(memories[0][jump.count][0]), 1, MOST_MODES))
-    typical = np.full((count, graph.layout.size), np.nan)
-    typical[:, jump.cells] = memories[0][jump.typical].reshape(MOST_MODES, -1)[:count]
-    if np.nanmax(np.abs(typical)) > RUNAWAY:
+    # Regions with no valley between them are one mode, and R-hat judges how the chains mix within it.
+    belongs = memories[0][jump.peaks][:count, None] == np.arange(count)
+    peaks = np.flatnonzero(belongs.any(axis=0))
+    typical = np.full((len(peaks), graph.layout.size), np.nan)
+    typical[:, jump.cells] = memories[0][jump.typical].reshape(MOST_MODES, -1)[peaks]
+    if len(peaks) < 2 or np.nanmax(np.abs(typical)) > RUNAWAY:
         return
     if switching := _switching(graph, typical):
         text = (
@@ -58,23 +61,20 @@ def _about_modes(jump: ModeJump, memories: Sequence[Memory]) -> Iterator[Concern
     clearest = np.argsort(-contrasts, kind="stable")[:CELLS_SHOWN]
     cells = [jump.cells[k] for rank, k in enumerate(clearest) if rank == 0 or contrasts[k] > CLEAR]
     places = "; ".join(", ".join(f"{graph.layout.name_of(c)} = {mode[c]:.3g}" for c in cells) for mode in typical)
-    shares, arrivals = (
-        memories[0][jump.shares][:count],
-        np.sum([each[jump.arrivals][:count] for each in memories], axis=0),
-    )
+    shares = memories[0][jump.shares][:count] @ belongs[:, peaks]
+    arrivals = np.sum([each[jump.arrivals][peaks] for each in memories], axis=0)
     missed = (shares > LEAST_SHARE) & (shares < 1 - LEAST_SHARE) & (arrivals < FEWEST_ARRIVALS)
-    if count == MOST_MODES and shares[-1] > LEAST_SHARE:
+    if count == MOST_MODES and memories[0][jump.shares][-1] > LEAST_SHARE:
         yield Concern(
             f"There are more modes than the chains can visit, among them {places}. Tighten the priors.", (), "blocks"
         )
     elif missed.any():
         advice = "Rule some out by priors or constraints, or fit each alone from initial values."
-        text = f"The chains do not move freely between {count} separate modes, near {places}. {advice}"
+        text = f"The chains do not move freely between {len(peaks)} separate modes, near {places}. {advice}"
         yield Concern(text, (), "delays" if arrivals[missed].all() else "blocks")
     elif (shares > LEAST_SHARE).sum() > 1 and 2 * sum(memory[jump.jumps][0] for memory in memories) > arrivals.sum():
-        yield Concern(
-            f"The chains jump between {count} separate modes, near {places}. A mean may lie in none.", (), "warns"
-        )
+        text = f"The chains jump between {len(peaks)} separate modes, near {places}. A mean may lie in none."
+        yield Concern(text, (), "warns")
 
 
 def _at_last_digits(graph: Graph, schedule: Schedule, memories: Sequence[Memory]) -> Iterator[Concern]:

@@ -1,207 +1,229 @@
-"""Short chains from many widely dispersed starts, in search of places that the real chains have not found.
+"""The search for modes: short chains, or scouts, from many widely dispersed starts.
 
-A few chains often land in the same mode by chance, and then agree with each other.
+A few chains often land in the same mode by chance, and then agree with each other. A narrow mode may have a basin too
+small for any start to hit. But a model makes such a mode by a choice, which is a discrete node or a term of a mixture,
+and so every other scout first climbs with its choices held. Then it cannot slide into a wider mode on the way.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable
+from math import inf
 
 import numpy as np
 
-from bugspy.graph.graph import Graph
 from bugspy.graph.variables import STATE
 from bugspy.native.assembly import WORK
 from bugspy.native.storage import Memory
+from bugspy.runner.chains import fresh_memories
 from bugspy.runner.guesses import WHOLE_PRIOR
-from bugspy.runner.monitors import DRAWS, PREDICTIVE_RNG
-from bugspy.runner.places import Place, Places, central_range
+from bugspy.runner.monitors import DRAWS
+from bugspy.runner.regions import Region
 from bugspy.runner.rounding import noisy_node
 from bugspy.runner.starts import Starter
-from bugspy.runner.sweep import NOTHING, PROBES, Sweep
+from bugspy.runner.sweep import HOLDING, NOTHING, PROBES, Sweep
+from bugspy.samplers.mixtures import CHOICES
 from bugspy.samplers.update import RNG, begin_leg, covered
 
-SCOUTS, MOST_SCOUTS = 40, 400  # the second, once there are known to be several places
-MOST_PLACES, FEW_PLACES, FEW_LABELS = 48, 4, 12
+# The search has an allowance of scouts and of work for each region that it has found, up to a limit.
+SCOUTS, LEAST_WORK, MOST_ALLOWANCES = 48, 4e8, 6
+MOST_REGIONS = 48
 RADII = (4, 8, 3, 20, 5, 100, 2)
-# Sweeps between checks. A scout stops as soon as it is seen to be in a known place.
-CLIMBS, APPROACHES, LOOKS = (3, 3, 3, 3), (4, 8), (16, 64, 256, 256)
-LAST_GAP = 0.75  # for one draw, which strays further than a central range
-RETUNING = (40, 80)  # sweeps
-STATES_PER_PLACE, FEWEST_STATES, SWEEPS_PER_STATE = 120, 12, 3
-MOST_VALUES_PER_PLACE = 10_000_000
-
-
-def eagerness(graph: Graph) -> int:
-    """A model with only a few labels has each shared by many data, as a change point is. Those make modes."""
-    labels = sum(len(group.cells.items) for group in graph.unknowns if group.distribution.support.whole)
-    return 5 if 0 < labels <= FEW_LABELS else 1
+# Sweeps between checks. A scout stops as soon as it is seen to be in a known region.
+CLIMBS, LEGS = (3, 3, 6), (4, 8, 16, 32, 128, 256, 256)
+SWEEPS_TO_TUNE, SWEEPS_TO_SETTLE, SWEEPS_PER_DENSITY = 32, 128, 8
+RETUNING, RUNS, SWEEPS_PER_STATE = (40, 80), 4, 3
+STATES_PER_RUN, MOST_VALUES_PER_REGION = (3, 30), 10_000_000
+HOPELESS = 30  # how far in log density, and one more for each unknown, a scout may fall short of the best region
 
 
 class Scouts:
-    """`climber` needs no tuning, and brings a start down to earth; `sweep` is the one that the chains use.
+    """`sweep` is the one that the chains use. Scouts come in from afar by `climber`, which needs no tuning.
 
-    The search ends when `budget` instructions are spent. Each of the first few new places adds `reward` to it.
+    `holder` gives the sweep by which they climb while they hold their choices.
     """
 
-    def __init__(self, starter: Starter, climber: Sweep, sweep: Sweep, chains: list[Memory]) -> None:
-        self._starter, self._climber, self._sweep, self._chains = starter, climber, sweep, chains
+    def __init__(
+        self, starter: Starter, sweep: Sweep, climber: Sweep, holder: Callable[[], Sweep], chains: list[Memory]
+    ) -> None:
+        self._starter, self._sweep, self._climber, self._holder, self._chains = starter, sweep, climber, holder, chains
         graph = starter.graph
-        self._is_label, self._is_location, self._is_root = np.zeros((3, graph.layout.size), bool)
+        self._is_discrete, self._is_positive, self._is_location = np.zeros((3, graph.layout.size), bool)
         for group in graph.unknowns:
             support, cells = group.distribution.support, group.cells.items
-            self._is_label[cells], self._is_location[cells] = support.whole, support.lower < 0
-            self._is_root[cells] = group.distribution.proper and not group.reads
+            self._is_discrete[cells] = support.whole
+            self._is_positive[cells] = not support.whole and graph.bounds.of_cells(cells).lower >= 0
+            self._is_location[cells] = support.lower < 0 and group.distribution.proper and not group.reads
+        self._is_positive &= ~graph.known
+        self._dimension = int(np.count_nonzero(~graph.known & graph.layout.gather("stochastic")))
+        self._is_probed = covered(graph, sweep.schedule.updates)[sweep.probes]
         self._blank = graph.layout.gather("values")
-        self._seeds = np.random.SeedSequence(int(chains[0].streams[RNG].random_raw()))
-        self._unknowns = np.count_nonzero(~graph.known & graph.layout.gather("stochastic"))
-        self._spent = 0.0
-        masks = self._is_label, self._is_location, covered(graph, sweep.schedule.updates)
-        self.places = Places(*(mask[sweep.probes] for mask in masks))
-        self.homes: list[Place] = []  # of the chains
-        self._plateaus: list[Place] = []
+        self._streams = fresh_memories(1, int(chains[0].streams[RNG].random_raw()))[0].streams
+        self._scratch = self._untuned(self._blank)
+        self._spent, self._most_work = 0.0, inf
+        self.arrivals: Counter[Region] = Counter()  # the regions found, and how many runs have ended in each
 
-    def search(self, traces: np.ndarray, budget: float, reward: float) -> None:
-        """`traces` are the chains' latest probes."""
-        lagging = self._sweep.schedule.laggards(self._chains)
-        homes = {number: self._home_of(number, traces[number]) for number in np.argsort(lagging, kind="stable")}
-        self._explore(budget, reward)
-        arrived = [homes[number] for number in np.flatnonzero(~lagging)]
-        for number in np.flatnonzero(lagging):
-            # A plateau is so wide that it overlaps the peak beside it. Listed sooner, it would hide places from scouts.
-            if homes[number] in arrived:
-                homes[number] = Place.of(traces[number], self._copy(self._chains[number]))
-                self.places.append(homes[number])
-            self._plateaus.append(homes[number])
-        self.homes = [homes[number] for number in sorted(homes)]
-
-    def _home_of(self, number: int, trace: np.ndarray) -> Place:
-        here = Place.of(trace, self._copy(self._chains[number]))
-        if not self.places:
-            self.places.append(here)
-        return self.places.holding(here) or self._settle(here.memory, LOOKS[1:])
-
-    def visits(self) -> Iterator[np.ndarray]:
-        """States from each place. One whose chain turns out to have been only passing is struck off."""
-        floors: dict[Place, np.ndarray] = {}  # the heights above which the chains that have arrived mostly stay
-        for place in list(self.places):
-            states, heights = self._states_in(place)
-            if place in self._plateaus:
-                # Height alone would take another mode for a home, and position alone a slab for the spike inside it.
-                last = len(states) // 3
-                late = Place.of(states[-last:, self._sweep.probes], place.memory)
-                top = heights[-last:].max(axis=0)
-                was_passing = any(
-                    (top >= floors[home]).all() for home in self.places.all_holding(late) if home in floors
-                )
-            elif place in self.homes:
-                floors[place], was_passing = central_range(heights)[0], False
-            else:
-                early = Place.of(states[: len(states) // 3, self._sweep.probes], place.memory)
-                was_passing = self.places.holding(early, least_gap=0) in self.homes
-            if was_passing:
-                self.places.remove(place)
-            else:
-                yield states
-
-    def _explore(self, budget: float, reward: float) -> None:
-        # Only a much wider place could make up for a density this far below that of the chains.
-        least = max(self._log_density(place.memory) for place in self.places) - 30 - self._unknowns
-        for number in range(MOST_SCOUTS):
-            found = len(self.places) - 1
-            if self._spent > budget + reward * min(found, FEW_PLACES) or found + 1 >= MOST_PLACES:
+    def search(self, most_work: float) -> list[Region]:
+        """Gives where a copy of each chain came to. That is one of the regions, unless it never settled."""
+        self._most_work = most_work
+        homes = [self._settle(self._chains[0].copy(self._streams))]
+        # Scouts may take twice the work of settling one chain, and so grow with the model.
+        allowance = 2 * self._spent
+        homes += [self._settle(chain.copy(self._streams)) for chain in self._chains[1:]]
+        number, began = 0, self._spent
+        while len(self.arrivals) < MOST_REGIONS and self._spent < most_work:
+            allowances = np.clip(len(self.arrivals), 1, MOST_ALLOWANCES)
+            if number >= allowances * SCOUTS or self._spent - began > max(LEAST_WORK, allowances * allowance):
                 break
-            if number >= (MOST_SCOUTS if found else SCOUTS):
-                break
-            self._send(number, least)
+            self._send(number)
+            number += 1
+        for number, chain in enumerate(self._chains):
+            if self.arrivals and homes[number] not in self.arrivals and self._is_hopeless(homes[number]):
+                homes[number] = self._highest
+                chain[STATE][:] = self._highest.memory[STATE]
+        return homes
 
-    def _send(self, number: int, least_log_density: float) -> None:
-        scout = self._copy(self._chains[number % len(self._chains)])
-        self._sweep.switch("leave", scout)
-        if not self._scatter(scout, RADII[number % len(RADII)], number % 3 == 1, number % 2 == 0):
-            return
-        # Steps that suit the inside of a narrow mode would take an age to come in from afar.
-        untuned = Memory(scout.streams)
-        untuned.trusted = scout.trusted
-        untuned.attach(STATE, scout[STATE])
-        if (landing := self._still_away(self._climber, untuned, CLIMBS)) is None:
-            return
-        least_log_density -= self._unknowns * self.places.log_widening(landing, self.places[0])
+    def states_in(self, region: Region) -> np.ndarray | None:
+        """Draws from a region, in a few runs. Those that end in another region are undone, and if all do it is None.
+
+        Steps are first tuned to the region, as those that suit a narrow mode would cover little of a wide one.
+        """
+        memory, runs = region.memory, []
+        inside = memory[STATE].copy()
+        count = int(np.clip(MOST_VALUES_PER_REGION // (RUNS * len(inside)), *STATES_PER_RUN))
+        for sweeps in RETUNING if any(update.learns for update in self._sweep.schedule.updates) else ():
+            self._run(self._sweep, memory, sweeps)
+            self._sweep.tune([memory])
+        memory[STATE][:] = inside
+        for _ in range(RUNS):
+            states = self._states(self._sweep, memory, count, SWEEPS_PER_STATE)
+            here = self._visit(self._sweep, memory, SWEEPS_PER_DENSITY)
+            if region.holds(here) or not any(other.holds(here) for other in self.arrivals):
+                runs.append(states)
+                inside = states[-1]
+            memory[STATE][:] = inside
+        return np.concatenate(runs) if runs else None
+
+    def states_near(self, state: np.ndarray) -> np.ndarray:
+        """A few draws from the high ground nearest to a state of the chains' schedule."""
+        scout = self._untuned(state)
         self._sweep.switch("enter", scout)
-        if not self._still_away(self._sweep, scout, APPROACHES) or self._log_density(scout) <= least_log_density:
-            return
-        # The peaks of rounding noise are not modes, however high.
-        if not noisy_node(self._starter, scout[STATE]):
-            self._settle(scout, LOOKS)
+        self._sweep.switch("leave", scout)
+        self._climber.switch("enter", scout)
+        self._run(self._climber, scout, CLIMBS[0])
+        return self._states(self._climber, scout, CLIMBS[-1], thin=1)
 
-    def _still_away(self, sweep: Sweep, scout: Memory, legs: tuple[int, ...]) -> Place | None:
-        """Where the scout ends, unless it comes to a known place in one of these numbers of sweeps."""
-        for leg in legs:
-            here = Place.of(self._run(sweep, scout, leg, PROBES), scout)
-            # A scout that is still on its way spans so much that it overlaps any place.
-            if self.places.holding(here) and self.places.holding(Place.of(here.trace[-1:], scout), LAST_GAP):
-                return None
-        return here
+    def _send(self, number: int) -> None:
+        chain = self._chains[number % len(self._chains)]
+        scout = self._untuned(self._start(chain, RADII[number % len(RADII)], anywhere=number % 3 == 1))
+        if number % 2 == 0:
+            scout[HOLDING][0], scout[CHOICES][:] = 1, np.random.Generator(self._streams[RNG]).random(CHOICES.size)
+            self._holder().switch("enter", scout)
+            self._run(self._holder(), scout, sum(CLIMBS))
+            self._holder().switch("leave", scout)
+            scout[HOLDING][0] = 0
+        self._climber.switch("enter", scout)
+        if not any(self._arrive(self._visit(self._climber, scout, sweeps)) for sweeps in CLIMBS):
+            tuned = chain.copy(self._streams)
+            tuned[STATE][:] = scout[STATE]
+            self._sweep.switch("enter", tuned)
+            self._settle(tuned, may_give_up=True)
 
-    def _states_in(self, place: Place) -> tuple[np.ndarray, np.ndarray]:
-        """Also gives each update's height at each of them."""
-        updates = self._sweep.schedule.updates
-        # Steps that suit a narrow mode would cover little of a wide one, whose mass would then seem negligible.
-        for sweeps in RETUNING if any(update.learns for update in updates) else ():
-            self._run(self._sweep, place.memory, sweeps, NOTHING)
-            self._sweep.tune([place.memory])
-        count = np.clip(MOST_VALUES_PER_PLACE // len(self._blank), FEWEST_STATES, STATES_PER_PLACE)
-        states, heights = np.empty((count, len(self._blank))), np.empty((count, len(updates)))
-        for state, height in zip(states, heights, strict=True):
-            self._run(self._sweep, place.memory, SWEEPS_PER_STATE, NOTHING)
-            state[:], height[:] = place.memory[STATE], [update.height(place.memory) for update in updates]
-        return states, heights
-
-    def _copy(self, chain: Memory) -> Memory:
-        first, second = map(np.random.SFC64, self._seeds.spawn(2))
-        return chain.copy({RNG: first, PREDICTIVE_RNG: second})
-
-    def _scatter(self, scout: Memory, radius: float, anywhere: bool, new_labels: bool) -> bool:
+    def _start(self, chain: Memory, radius: float, anywhere: bool) -> np.ndarray:
         """With `anywhere`, locations come from their priors, however vague. A scale from such a prior is of no use.
 
-        If a try fails, the next keeps the labels that the scout had, which the data are known to allow.
+        If the data rule a start out, the next try keeps the discrete values of the chain, and the last all its values.
         """
-        first = self._blank
-        kept = np.where(self._is_label, scout[STATE], first)
+        given = self._blank
         if anywhere:
-            scout[STATE][:] = first
-            self._complete(scout, WHOLE_PRIOR)
-            first = np.where(self._is_location & self._is_root, scout[STATE], first)
-        if not new_labels:
-            first = np.where(self._is_label, kept, first)
-        for given, shrunk in ((first, radius), (kept, radius / 4), (kept, 0.5)):
-            scout[STATE][:] = given
-            if self._complete(scout, shrunk) > -np.inf:
-                return True
-        return False
+            self._complete(given, WHOLE_PRIOR)
+            given = np.where(self._is_location, self._scratch[STATE], given)
+        if self._complete(given, radius) > -inf:
+            return self._scratch[STATE]
+        whole = self._untuned(chain[STATE])
+        self._sweep.switch("leave", whole)
+        for values, shrunk in ((given, radius), (self._blank, radius / 4), (self._blank, 0.5)):
+            if self._complete(np.where(self._is_discrete, whole[STATE], values), shrunk) > -inf:
+                return self._scratch[STATE]
+        return whole[STATE]
 
-    def _log_density(self, memory: Memory) -> float:
-        self._sweep.switch("leave", memory)
-        return self._complete(memory, 0)
+    def _settle(self, scout: Memory, may_give_up: bool = False) -> Region:
+        """The known region that a scout reaches, a new one if it comes to rest elsewhere, or else where it gave up."""
+        before = None
+        for sweeps in LEGS:
+            here = self._visit(self._sweep, scout, sweeps)
+            if known := self._arrive(here):
+                return known
+            if self._spent > self._most_work or (may_give_up and before and self._is_hopeless(here)):
+                return here
+            if sweeps >= SWEEPS_TO_SETTLE and before and here.holds(before):
+                break
+            if sweeps >= SWEEPS_TO_TUNE and self.arrivals:
+                self._sweep.tune([scout])
+            before = here
+        if not self._is_noise(here):
+            self.arrivals[here] = 1
+        return here
 
-    def _complete(self, memory: Memory, radius: float) -> float:
-        memory[WORK][0] = 0
-        log_density = self._starter.complete(memory, radius)
-        self._spent += memory[WORK][0]
+    def _arrive(self, run: Region) -> Region | None:
+        known = next((region for region in self.arrivals if region.holds(run)), None)
+        if known:
+            self.arrivals[known] += 1
+        return known
+
+    @property
+    def _highest(self) -> Region:
+        return max(self.arrivals, key=lambda region: region.log_density)
+
+    def _is_noise(self, run: Region) -> bool:
+        """The peaks of rounding noise are not modes, however high."""
+        return not run.log_density > -inf or noisy_node(self._starter, run.memory[STATE]) is not None
+
+    def _is_hopeless(self, run: Region) -> bool:
+        """Only a much wider region could make up for a density far below the best."""
+        if not self.arrivals:
+            return self._is_noise(run)
+        best = self._highest
+        return run.log_density + self._dimension * (1 + run.log_widening(best)) <= best.log_density - HOPELESS
+
+    @np.errstate(all="ignore")
+    def _visit(self, sweep: Sweep, scout: Memory, sweeps: int) -> Region:
+        """Run a scout. Positive values are measured in logs, and the density is that of their logs."""
+        traces, log_densities = [], []
+        for _ in range(0, sweeps, SWEEPS_PER_DENSITY):
+            traces.append(self._run(sweep, scout, min(sweeps, SWEEPS_PER_DENSITY), PROBES))
+            sweep.switch("leave", scout)
+            log_densities.append(self._complete(scout[STATE], 0) + np.log(scout[STATE][self._is_positive]).sum())
+            if self._spent > self._most_work:
+                break
+        trace = np.concatenate(traces)
+        trace = np.where(self._is_positive[sweep.probes], np.log(trace), trace)[:, self._is_probed]
+        return Region.of(trace, np.array(log_densities), self._dimension, scout)
+
+    def _untuned(self, state: np.ndarray) -> Memory:
+        """Steps that suit the inside of a narrow mode would take an age to come in from afar."""
+        memory = Memory(self._streams)
+        memory.trusted = self._chains[0].trusted
+        memory.attach(STATE, state.copy())
+        return memory
+
+    def _complete(self, given: np.ndarray, radius: float) -> float:
+        """Fill in a copy of a state, which is left in the scratch memory, and give its log density."""
+        self._scratch[STATE][:], self._scratch[WORK][0] = given, 0
+        log_density = self._starter.complete(self._scratch, radius)
+        self._spent += self._scratch[WORK][0]
         return log_density
 
-    def _run(self, sweep: Sweep, memory: Memory, sweeps: int, keep: int) -> np.ndarray:
+    def _states(self, sweep: Sweep, memory: Memory, count: int, thin: int) -> np.ndarray:
+        states = np.empty((count, len(self._blank)))
+        for state in states:
+            self._run(sweep, memory, thin)
+            state[:] = memory[STATE]
+        return states
+
+    def _run(self, sweep: Sweep, memory: Memory, sweeps: int, keep: int = NOTHING) -> np.ndarray:
         values = np.empty((sweeps, len(sweep.probes)))
         memory.attach(DRAWS, values)
         begin_leg(memory, warming_up=True)
         sweep.run(memory, sweeps, 1, keep)
         self._spent += memory[WORK][0]
         return values
-
-    def _settle(self, scout: Memory, looks: tuple[int, ...]) -> Place:
-        """The known place that a scout reaches, or a new one if it keeps apart from them all."""
-        for sweeps in looks:
-            here = Place.of(self._run(self._sweep, scout, sweeps, PROBES), scout)
-            if known := self.places.holding(here):
-                return known
-            self._sweep.tune([scout])
-        self.places.append(here)
-        return here

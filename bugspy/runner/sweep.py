@@ -1,5 +1,6 @@
 """A schedule as machine code: every update in turn, and then whatever is kept."""
 
+from contextlib import nullcontext
 from functools import cache, partial
 
 import numpy as np
@@ -11,13 +12,14 @@ from bugspy.native.builder import loop, plate, procedure, put, when
 from bugspy.native.emitter import FAULT
 from bugspy.native.expression import Expr, Row
 from bugspy.native.program import BUILDING, Program
-from bugspy.native.storage import Memory
+from bugspy.native.storage import Buffer, Memory
 from bugspy.runner.diagnosis import index_fault
 from bugspy.runner.monitors import DRAWS, PREDICTIVE_RNG, Monitors
 from bugspy.samplers.plan import OCCASION, Schedule
 from bugspy.samplers.update import DISTURBED, RNG
 
 NOTHING, MONITORS, PROBES = range(3)  # what a run keeps
+HOLDING = Buffer(1)  # while this is 1, the discrete nodes keep their values
 
 
 class Sweep:
@@ -45,8 +47,12 @@ class Sweep:
                     plate(probe, put(DRAWS[probe + number * probe.size], STATE[probe.column(self.probes)]))
 
     def _sweep(self) -> None:
+        is_discrete = np.zeros(self.schedule.graph.layout.size, bool)
+        for group in self.schedule.graph.unknowns:
+            is_discrete[group.cells.items] = group.distribution.support.whole
         for update in self.schedule.updates:
-            procedure(update.emit)()
+            with when(HOLDING[0] == 0) if is_discrete[update.cells].any() else nullcontext():
+                procedure(update.emit)()
         if self.schedule.occasional:
             with when(RNG.uniform() < OCCASION[0]):
                 for update in self.schedule.occasional:

@@ -5,13 +5,14 @@ and is kept only if it lands in that other mode, so that the reverse jump undoes
 Łatuszyński 2020). A discrete value is exchanged with the other mode's usual one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import softmax
 
 from bugspy.graph.graph import Graph
 from bugspy.graph.groups import log_joint
@@ -36,7 +37,7 @@ COST_OF_UNUSUAL_LABEL = 3.0  # in log density, when deciding which mode a state 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """A normal fitted to draws in one place. `root` is its Cholesky factor, or a column of sds."""
+    """A normal fitted to draws in one region. `root` is its Cholesky factor, or a column of sds."""
 
     centre: np.ndarray
     root: np.ndarray
@@ -44,6 +45,12 @@ class Mode:
     log_mass: float
     typical: np.ndarray  # a whole state: the median of each cell
     spread: np.ndarray  # the interquartile range of each cell
+    log_densities: np.ndarray  # of the draws
+
+
+def shares_of(modes: Sequence[Mode]) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.asarray(softmax([mode.log_mass for mode in modes]))
 
 
 def _with_common_coordinates(modes: Sequence[Mode]) -> list[Mode]:
@@ -72,6 +79,13 @@ def _with_cautious_mass(mode: Mode, greatest: Mode) -> Mode:
     return replace(mode, log_mass=greatest.log_mass + min(max(plain, common), 0))
 
 
+def with_comparable_masses(modes: list[Mode]) -> list[Mode]:
+    greatest = max(modes, key=lambda mode: mode.log_mass)
+    if greatest.centre.size <= MOST_CORRELATED or greatest.log_mass == -inf:
+        return modes
+    return [_with_cautious_mass(mode, greatest) for mode in modes]
+
+
 @np.errstate(all="ignore")
 def _contrasts(modes: Sequence[Mode]) -> np.ndarray:
     """How far each cell sets the modes apart: the gap between them, in units of its spread within them."""
@@ -80,7 +94,7 @@ def _contrasts(modes: Sequence[Mode]) -> np.ndarray:
 
 
 class ModeJump(BlockUpdate):
-    name, reason = "mode jump", "chains from dispersed starts settled in separate places"
+    name, reason = "mode jump", "chains from dispersed starts settled in separate regions"
 
     def __init__(self, graph: Graph, moving: np.ndarray) -> None:
         """`moving` marks the cells that the rest of the sweep updates."""
@@ -92,12 +106,13 @@ class ModeJump(BlockUpdate):
             elif not support.symmetric or moving[cells].all():
                 continuous[cells] = moving[cells]
         self.coordinates = Coordinates(graph, continuous, None)
-        self._labels, self._size = np.flatnonzero(discrete), self.coordinates.size
-        super().__init__(graph, np.concatenate([self.coordinates.cells, self._labels]))
+        self.labels, self._size = np.flatnonzero(discrete), self.coordinates.size
+        super().__init__(graph, np.concatenate([self.coordinates.cells, self.labels]))
         self._width = self._size if self._size <= MOST_CORRELATED else 1
         self.count, self._log_volumes = Buffer(1), Buffer(MOST_MODES)
         self.shares, self.arrivals = Buffer(MOST_MODES), Buffer(MOST_MODES)
-        self._centres, self._usual = Buffer(MOST_MODES * self._size), Buffer(MOST_MODES * len(self._labels))
+        self.peaks = Buffer(MOST_MODES)  # for each region, the first that no valley parts it from
+        self._centres, self._usual = Buffer(MOST_MODES * self._size), Buffer(MOST_MODES * len(self.labels))
         self._roots, self._whiteners = (Buffer(MOST_MODES * self._size * self._width) for _ in range(2))
         self.jumps, self._last, self._inside = Buffer(1), Buffer(1), Buffer(1)
         self.typical, self.contrasts = Buffer(MOST_MODES * len(self.cells)), Buffer(len(self.cells))
@@ -129,10 +144,10 @@ class ModeJump(BlockUpdate):
         return self._times(self._whiteners, mode, i, lambda j: position[j] - self._centres[j + mode * self._size])
 
     def _unusual_labels(self, mode: Expr) -> Expr | float:
-        if not len(self._labels):
+        if not len(self.labels):
             return 0
-        k = Row(len(self._labels))
-        return reduce("sum", k, 0, k.size, real(STATE[k.column(self._labels)] != self._usual[k + mode * k.size]))
+        k = Row(len(self.labels))
+        return reduce("sum", k, 0, k.size, real(STATE[k.column(self.labels)] != self._usual[k + mode * k.size]))
 
     def _nearest(self) -> Expr:
         """Also notes whether the state is well inside that mode."""
@@ -170,13 +185,14 @@ class ModeJump(BlockUpdate):
             run_forward(self.graph.uncut)
         with when(accepted):
             self._arrive(away)
-            self.jumps[0] += WARMING_UP[0] == 0
+            self.jumps[0] += (WARMING_UP[0] == 0) & (self.peaks[away] != self.peaks[home])
         DISTURBED[0] = 1
 
     def _arrive(self, mode: Expr) -> None:
         """By a jump, or by the ordinary updates."""
-        self.arrivals[mode] += (self._last[0] != mode) & (WARMING_UP[0] == 0)
-        self._last[0] = mode
+        peak = let(integer(self.peaks[mode]))
+        self.arrivals[peak] += (self._last[0] != peak) & (WARMING_UP[0] == 0)
+        self._last[0] = peak
 
     def _carry(self, home: Expr, away: Expr) -> None:
         if self._size:
@@ -184,29 +200,28 @@ class ModeJump(BlockUpdate):
             plate(i, put(z[i], self._standardised(home, i)))
             moved = self._centres[i + away * self._size] + self._times(self._roots, away, i, z.__getitem__)
             plate(i, put(self.coordinates.position[i], moved))
-        if len(self._labels):
-            k = Row(len(self._labels))
-            label, (old, new) = STATE[k.column(self._labels)], (self._usual[k + mode * k.size] for mode in (home, away))
+        if len(self.labels):
+            k = Row(len(self.labels))
+            label, (old, new) = STATE[k.column(self.labels)], (self._usual[k + mode * k.size] for mode in (home, away))
             plate(k, put(label, select(label == old, new, select(label == new, old, label))))
 
     @cached_property
     def _in_coordinates(self) -> Program:
+        density = procedure(self._log_density)
+
         def evaluate() -> Expr:
             self.coordinates.read_state()
-            return self._log_density()
+            return let(density())
 
-        return Program({"evaluate": evaluate}, optimise=False)
+        return Program({"evaluate": evaluate, "place": lambda: density()}, optimise=False)
 
-    def modes_of(self, visits: Iterable[np.ndarray]) -> list[Mode]:
-        """From the states that a chain visited in each place."""
-        modes = [self._mode_of(states) for states in visits]
-        greatest = max(modes, key=lambda mode: mode.log_mass)
-        if self._size <= MOST_CORRELATED or greatest.log_mass == -inf:
-            return modes
-        return [_with_cautious_mass(mode, greatest) for mode in modes]
+    def move_to(self, position: np.ndarray, memory: Memory) -> float:
+        """Give a state these coordinates, keeping its labels. Returns its log density in them."""
+        memory[self.coordinates.position][: self._size] = position
+        return float(np.nan_to_num(self._in_coordinates.call("place", memory), nan=-inf, neginf=-inf))
 
-    def _mode_of(self, states: np.ndarray) -> Mode:
-        """The mass is Laplace's estimate."""
+    def mode_of(self, states: np.ndarray) -> Mode:
+        """From the states that a chain visited in one region. The mass is Laplace's estimate."""
         memory, found, densities = Memory(), [], []
         for state in states:
             memory.attach(STATE, state.copy())
@@ -222,23 +237,24 @@ class ModeJump(BlockUpdate):
         log_mass = float(np.nan_to_num(np.mean(densities) + log_volume, nan=-inf))
         low, typical, high = np.quantile(states, (0.25, 0.5, 0.75), axis=0, method="lower")
         with np.errstate(all="ignore"):
-            return Mode(centre, root, log_volume, log_mass, typical, high - low)
+            return Mode(centre, root, log_volume, log_mass, typical, high - low, np.array(densities))
 
-    def aim(self, memory: Memory, modes: Sequence[Mode]) -> None:
-        """Tell a chain which modes to jump between."""
+    def aim(self, memory: Memory, modes: Sequence[Mode], peaks: Sequence[int] | None = None) -> None:
+        """Tell a chain which regions to jump between. Unless `peaks` says otherwise, each is a separate mode."""
+        peaks = range(len(modes)) if peaks is None else peaks
         if self._size > MOST_CORRELATED:
             modes = _with_common_coordinates(modes)
-        masses = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
         identity = np.eye(self._size)
         whiteners = [solve_triangular(m.root, identity, lower=True) if self._width > 1 else 1 / m.root for m in modes]
         contents = {
             self.count: [len(modes)],
-            self.shares: masses / masses.sum(),
+            self.peaks: peaks,
+            self.shares: shares_of(modes),
             self._log_volumes: [mode.log_volume for mode in modes],
             self._centres: [mode.centre for mode in modes],
-            self._usual: [mode.typical[self._labels] for mode in modes],
+            self._usual: [mode.typical[self.labels] for mode in modes],
             self.typical: [mode.typical[self.cells] for mode in modes],
-            self.contrasts: _contrasts(modes)[self.cells],
+            self.contrasts: _contrasts([modes[peak] for peak in peaks])[self.cells],
             self._roots: [mode.root.T for mode in modes],
             self._whiteners: [whitener.T for whitener in whiteners],
         }

@@ -14,6 +14,7 @@ from bugspy.native.storage import Buffer, Memory
 from bugspy.samplers.classic import classic_updates
 from bugspy.samplers.hamiltonian import Hamiltonian
 from bugspy.samplers.jumps import ModeJump
+from bugspy.samplers.mixtures import with_one_term
 from bugspy.samplers.update import Update, covered
 
 OCCASION = Buffer(1)
@@ -61,6 +62,13 @@ class Schedule:
         by_gradient = covered(self.graph, [update for update in self.updates if isinstance(update, Hamiltonian)])
         steps = [update for update in classic_updates(self.graph, done=~by_gradient) if by_gradient[update.cells].all()]
         return replace(self, name=self.name + WITH_SINGLE_STEPS, occasional=steps) if steps else self
+
+    @cached_property
+    def with_one_term(self) -> "Schedule":
+        """For the search for modes: it climbs one term of each mixture that the model writes out as a sum."""
+        # Where single steps are not the first choice, a sweep of them would take quadratic time.
+        graph = with_one_term(self.graph) if self.name in ("Gibbs", "classic") else None
+        return Schedule("one term", graph, classic_updates(graph)) if graph else self
 
     def laggards(self, memories: Sequence[Memory]) -> np.ndarray:
         marks = np.any([np.zeros(len(memories)), *(update.laggards(memories) for update in self.updates)], axis=0)

@@ -1,7 +1,7 @@
 """Warm-up: each schedule gets a turn, and the one with most effective draws for its work is kept.
 
-Then scouts look for modes that the chains have missed. Work is counted in instructions, not seconds, so that a seed
-always makes the same choices.
+Then scouts look for modes that the chains have missed, however short the burn-in. Work is counted in instructions,
+not seconds, so that a seed always makes the same choices.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from bugspy.runner.starts import Starter
 from bugspy.runner.sweep import Sweep
 from bugspy.samplers.plan import Plan, Schedule
 from bugspy.warmup.choice import choose
+from bugspy.warmup.modes import find_modes
 from bugspy.warmup.trials import probes_of, settle, trials_of
 
 __all__ = ["probes_of", "warm_up"]
@@ -23,6 +24,8 @@ def warm_up(chains: Chains, plan: Plan, compiled: Callable[[Schedule], Sweep], s
     chains.phase("burn-in", sweeps)
     if sweeps < FEWEST_SWEEPS_FOR_TRIALS or not chains.sweep.probes.size:
         settle(chains, sweeps)
+        if chains.sweep.probes.size and len(find_modes(chains, chains.sweep, compiled, starter)) > 1:
+            chains.use(compiled(chains.sweep.schedule.with_jumps))
     else:
         choose(chains, trials_of(chains, plan, compiled, sweeps), compiled, starter, sweeps, end)
     chains.warm(end - chains.burnin)

@@ -4,22 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bugspy.graph.variables import STATE
 from bugspy.runner.chains import Chains
-from bugspy.runner.scouting import Scouts, eagerness
 from bugspy.runner.starts import Starter
 from bugspy.runner.sweep import Sweep
-from bugspy.samplers.jumps import MOST_MODES, Mode
 from bugspy.samplers.plan import OCCASION, Schedule
+from bugspy.warmup.modes import find_modes
 from bugspy.warmup.trials import Trial
 
 LONG_WARM_UP, UNEVEN = 2000, 4  # sweeps; sweeps for an effective draw
 SHARE_OF_SINGLE_STEPS = 0.2
-LEAST_WORK_ON_SCOUTS = 4e8  # for each thousand sweeps of warm-up
-SHARE_FOR_SCOUTS = 0.1  # of the warm-up's own work, if that is more
-LOOK_AT_HOME = 128  # sweeps
-RUGGED = 5  # places
-NEGLIGIBLE = 9.0  # a mode whose log mass is this far below the greatest is left out
+LAST_WINDOW = 128  # sweeps
+SHARE_FOR_SCOUTS = 0.5  # of the warm-up's own work, which raises the limit on theirs
 
 
 def choose(
@@ -31,12 +26,10 @@ def choose(
     collapsed = (t for t in trials if t.sweep.schedule.redraws and t.work_per_draw < 10 * best.work_per_draw)
     roaming = next(collapsed, best)
     chains.use(roaming.sweep)
-    traces, _ = chains.probe(max(1, min(LOOK_AT_HOME, (end - chains.burnin) // 2)))
+    chains.warm(min(LAST_WINDOW, (end - chains.burnin) // 2))
     chains.sweep.tune(chains.memories)
-    scouts = Scouts(starter, trials[0].sweep, chains.sweep, chains.memories)
     share = SHARE_FOR_SCOUTS * len(chains.memories) * sweeps * best.work_per_sweep
-    scouts.search(traces, max(share, LEAST_WORK_ON_SCOUTS * eagerness(starter.graph) * sweeps / 1000), 2 * share)
-    modes = _find_modes(chains, scouts)
+    modes = find_modes(chains, trials[0].sweep, compiled, starter, share)
     jumps = len(modes) > 1
     best = roaming if jumps else best
 
@@ -61,28 +54,3 @@ def _ration_single_steps(chains: Chains, work_without: float) -> None:
     set_chance(1)
     extra = max(chains.warm(8) - work_without, 1)
     set_chance(min(0.5, SHARE_OF_SINGLE_STEPS * work_without / extra))
-
-
-def _find_modes(chains: Chains, scouts: Scouts) -> list[Mode]:
-    """Those that matter, between which the chains are then ready to jump. A chain in a negligible one is moved."""
-    if len(scouts.places) == 1 or not chains.sweep.schedule.jump.cells.size:
-        return []
-    jump = chains.sweep.schedule.jump
-    found = jump.modes_of(scouts.visits())
-    modes = dict(zip(scouts.places, found, strict=True))
-    ranked = sorted(modes, key=lambda place: -modes[place].log_mass)
-    # Laplace's estimate grows rougher with the dimension.
-    least = modes[ranked[0]].log_mass - NEGLIGIBLE - 0.1 * jump.coordinates.size
-    kept = [place for place in ranked if modes[place].log_mass >= least]
-    if (
-        len(ranked) >= RUGGED
-        and len(kept) < RUGGED
-        and sum(home in kept for home in scouts.homes) < len(scouts.homes) / 2
-    ):
-        # Among so many places the best one may still be unseen. Gathering the chains would hide that from R-hat.
-        return []
-    for memory, home in zip(chains.memories, scouts.homes, strict=True):
-        if home not in kept:
-            memory[STATE][:] = kept[0].memory[STATE]
-        jump.aim(memory, [modes[place] for place in kept[:MOST_MODES]])
-    return [modes[place] for place in kept]

@@ -133,7 +133,7 @@ def test_tuning_again_takes_as_long_as_a_burn_in_that_sized_itself(path):
     assert lengths["burn-in"] == fit.recording.burnin > 1000
 
 
-def test_chains_that_are_tuned_again_start_where_they_were(path):
+def test_chains_that_are_tuned_again_start_where_they_were(path, without_mode_search):
     model = bugspy.Model("model { m ~ dnorm(0, 0.01); y ~ dnorm(abs(m), 100) }", {"y": 50}, samplers="classic")
     model.sample(seed=1, chains=8, burnin=0, draws=5, inits=[{"m": 50}, {"m": -50}]).save(path)
     with_other_fingerprint(path)

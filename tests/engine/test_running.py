@@ -84,7 +84,7 @@ def test_a_slow_chain_runs_on_until_it_has_converged():
     assert_mean_is(fit["a"], 1 / 2.02)
 
 
-def test_inits_go_to_chains_in_turn_and_chains_that_disagree_are_not_converged():
+def test_inits_go_to_chains_in_turn_and_chains_that_disagree_are_not_converged(without_mode_search):
     model = bugspy.Model(TWO_MODES, {"y": 50}, samplers="classic")
     fit = model.sample(seed=1, burnin=0, draws=500, chains=3, inits=[{"m": 50}, {"m": -50}])
 

@@ -181,7 +181,7 @@ def test_large_covariates_do_not_strand_a_chain(outcome):
     assert abs(fit["a"] + 200 * fit["b"]).max() < 3
 
 
-def test_starts_are_dispersed():
+def test_starts_are_dispersed(without_mode_search):
     # With the other held fixed, each can hardly move in one sweep.
     fit = first_draws("a ~ dnorm(0, 1.0E-6)  b ~ dnorm(0, 1.0E-6)  y ~ dnorm(a - b, 1)", {"y": 0}, "a", chains=32)
     assert 0.7 < fit["a"].std() < 3

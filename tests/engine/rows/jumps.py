@@ -19,7 +19,7 @@ class JumpBetweenGuesses(ModeJump):
             for name, values in {"m": centre + noise[0], "tau": np.exp(noise.sum(axis=0)), "z": label}.items():
                 states[:, self.graph.variables[name].address] = values
             visits.append(states)
-        self.aim(memories[0], self.modes_of(visits))
+        self.aim(memories[0], list(map(self.mode_of, visits)))
 
 
 def by_jumps_alone(graph):
