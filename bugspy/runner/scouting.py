@@ -6,7 +6,6 @@ and so every other scout first climbs with its choices held. Then it cannot slid
 """
 
 from collections import Counter
-from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -21,16 +20,19 @@ from bugspy.runner.regions import Region
 from bugspy.runner.rounding import noisy_node
 from bugspy.runner.starts import Starter
 from bugspy.runner.sweep import HOLDING, NOTHING, PROBES, Sweep
+from bugspy.samplers.collapsing.elimination import values_in
 from bugspy.samplers.mixtures import CHOICES
 from bugspy.samplers.update import RNG, begin_leg, covered
 
 # The search has an allowance of scouts and of work for each region that it has found, up to a limit.
 SCOUTS, LEAST_WORK, MOST_ALLOWANCES = 48, 4e8, 6
 MOST_REGIONS = 48
+MOST_VALUES = 1000  # of a label; beyond that it is a count
 RADII = (4, 8, 3, 20, 5, 100, 2)
 # Sweeps between checks. A scout stops as soon as it is seen to be in a known region.
 CLIMBS, LEGS = (3, 3, 6), (4, 8, 16, 32, 128, 256, 256)
 SWEEPS_TO_TUNE, SWEEPS_TO_SETTLE, SWEEPS_PER_DENSITY = 32, 128, 8
+SWEEPS_ON_A_TERM = 64  # of a mixture, which has no effect until the scout is close to its peak
 RETUNING, RUNS, SWEEPS_PER_STATE = (40, 80), 4, 3
 STATES_PER_RUN, MOST_VALUES_PER_REGION = (3, 30), 10_000_000
 HOPELESS = 30  # how far in log density, and one more for each unknown, a scout may fall short of the best region
@@ -39,25 +41,28 @@ HOPELESS = 30  # how far in log density, and one more for each unknown, a scout 
 class Scouts:
     """`sweep` is the one that the chains use. Scouts come in from afar by `climber`, which needs no tuning.
 
-    `holder` gives the sweep by which they climb while they hold their choices.
+    `holder` is the sweep by which they climb while they hold their choices.
     """
 
-    def __init__(
-        self, starter: Starter, sweep: Sweep, climber: Sweep, holder: Callable[[], Sweep], chains: list[Memory]
-    ) -> None:
+    def __init__(self, starter: Starter, sweep: Sweep, climber: Sweep, holder: Sweep, chains: list[Memory]) -> None:
         self._starter, self._sweep, self._climber, self._holder, self._chains = starter, sweep, climber, holder, chains
         graph = starter.graph
         self._is_discrete, self._is_positive, self._is_location = np.zeros((3, graph.layout.size), bool)
+        self._labels: list[tuple[np.ndarray, range]] = []
         for group in graph.unknowns:
             support, cells = group.distribution.support, group.cells.items
+            interval = graph.bounds.of_cells(cells)
             self._is_discrete[cells] = support.whole
-            self._is_positive[cells] = not support.whole and graph.bounds.of_cells(cells).lower >= 0
+            self._is_positive[cells] = not support.whole and interval.lower >= 0
             self._is_location[cells] = support.lower < 0 and group.distribution.proper and not group.reads
+            if not group.reads and not support.rank and 0 < len(values := values_in(interval)) <= MOST_VALUES:
+                self._labels.append((cells, values))
         self._is_positive &= ~graph.known
         self._dimension = int(np.count_nonzero(~graph.known & graph.layout.gather("stochastic")))
         self._is_probed = covered(graph, sweep.schedule.updates)[sweep.probes]
         self._blank = graph.layout.gather("values")
         self._streams = fresh_memories(1, int(chains[0].streams[RNG].random_raw()))[0].streams
+        self._rng = np.random.Generator(self._streams[RNG])
         self._scratch = self._untuned(self._blank)
         self._spent, self._most_work = 0.0, inf
         self.arrivals: Counter[Region] = Counter()  # the regions found, and how many runs have ended in each
@@ -76,8 +81,8 @@ class Scouts:
                 break
             self._send(number)
             number += 1
-        for number, chain in enumerate(self._chains):
-            if self.arrivals and homes[number] not in self.arrivals and self._is_hopeless(homes[number]):
+        for number, (chain, home) in enumerate(zip(self._chains, homes, strict=True)):
+            if self.arrivals and home not in self.arrivals and self._is_hopeless(home, home):
                 homes[number] = self._highest
                 chain[STATE][:] = self._highest.memory[STATE]
         return homes
@@ -115,28 +120,32 @@ class Scouts:
     def _send(self, number: int) -> None:
         chain = self._chains[number % len(self._chains)]
         scout = self._untuned(self._start(chain, RADII[number % len(RADII)], anywhere=number % 3 == 1))
-        if number % 2 == 0:
-            scout[HOLDING][0], scout[CHOICES][:] = 1, np.random.Generator(self._streams[RNG]).random(CHOICES.size)
-            self._holder().switch("enter", scout)
-            self._run(self._holder(), scout, sum(CLIMBS))
-            self._holder().switch("leave", scout)
+        if number % 2 == 0 and (self._holder is not self._climber or self._is_discrete.any()):
+            scout[HOLDING][0], scout[CHOICES][:] = 1, self._rng.random(CHOICES.size)
+            self._holder.switch("enter", scout)
+            self._run(self._holder, scout, sum(CLIMBS) if self._holder is self._climber else SWEEPS_ON_A_TERM)
+            self._holder.switch("leave", scout)
             scout[HOLDING][0] = 0
         self._climber.switch("enter", scout)
-        if not any(self._arrive(self._visit(self._climber, scout, sweeps)) for sweeps in CLIMBS):
-            tuned = chain.copy(self._streams)
-            tuned[STATE][:] = scout[STATE]
-            self._sweep.switch("enter", tuned)
-            self._settle(tuned, may_give_up=True)
+        for sweeps in CLIMBS:
+            if self._arrive(landing := self._visit(self._climber, scout, sweeps)):
+                return
+        tuned = chain.copy(self._streams)
+        tuned[STATE][:] = scout[STATE]
+        self._sweep.switch("enter", tuned)
+        self._settle(tuned, landing)
 
     def _start(self, chain: Memory, radius: float, anywhere: bool) -> np.ndarray:
-        """With `anywhere`, locations come from their priors, however vague. A scale from such a prior is of no use.
+        """With `anywhere`, locations come from their priors, however vague, and labels take any value, however rare.
 
-        If the data rule a start out, the next try keeps the discrete values of the chain, and the last all its values.
+        If the data rule a start out, the next tries keep the chain's discrete values, and the last all its values.
         """
         given = self._blank
         if anywhere:
             self._complete(given, WHOLE_PRIOR)
             given = np.where(self._is_location, self._scratch[STATE], given)
+            for cells, values in self._labels:
+                given[cells] = self._rng.integers(values.start, values.stop, len(cells))
         if self._complete(given, radius) > -inf:
             return self._scratch[STATE]
         whole = self._untuned(chain[STATE])
@@ -146,14 +155,17 @@ class Scouts:
                 return self._scratch[STATE]
         return whole[STATE]
 
-    def _settle(self, scout: Memory, may_give_up: bool = False) -> Region:
-        """The known region that a scout reaches, a new one if it comes to rest elsewhere, or else where it gave up."""
+    def _settle(self, scout: Memory, landing: Region | None = None) -> Region:
+        """The known region that a scout reaches, a new one if it comes to rest elsewhere, or else where it gave up.
+
+        `landing` is where the climber left it. Without one it is a chain's copy, and is never given up as hopeless.
+        """
         before = None
         for sweeps in LEGS:
             here = self._visit(self._sweep, scout, sweeps)
             if known := self._arrive(here):
                 return known
-            if self._spent > self._most_work or (may_give_up and before and self._is_hopeless(here)):
+            if self._spent > self._most_work or (landing and before and self._is_hopeless(here, landing)):
                 return here
             if sweeps >= SWEEPS_TO_SETTLE and before and here.holds(before):
                 break
@@ -178,12 +190,12 @@ class Scouts:
         """The peaks of rounding noise are not modes, however high."""
         return not run.log_density > -inf or noisy_node(self._starter, run.memory[STATE]) is not None
 
-    def _is_hopeless(self, run: Region) -> bool:
-        """Only a much wider region could make up for a density far below the best."""
+    def _is_hopeless(self, run: Region, landing: Region) -> bool:
+        """Only a much wider region could make up for a density far below the best. Untuned steps show its width."""
         if not self.arrivals:
             return self._is_noise(run)
         best = self._highest
-        return run.log_density + self._dimension * (1 + run.log_widening(best)) <= best.log_density - HOPELESS
+        return run.log_density + self._dimension * (1 + landing.log_widening(best)) <= best.log_density - HOPELESS
 
     @np.errstate(all="ignore")
     def _visit(self, sweep: Sweep, scout: Memory, sweeps: int) -> Region:

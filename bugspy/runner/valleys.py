@@ -12,7 +12,7 @@ from bugspy.samplers.jumps import MOST_CORRELATED, Mode, ModeJump
 
 LEAST_DEPTH = 2.0  # of a valley, in log density
 POINTS_ON_A_LINE, MOST_BENDS = 17, 8  # the second counts halvings, so a path has up to 256 straight pieces
-LEAST_PROGRESS = 0.7  # the share of its depth that a dip may keep when it is halved; under a curve it keeps 1/16
+MOST_SLIDE = 0.7  # a point that goes this share of the way to an end has slid into that mode
 EFFORT = {"maxiter": 30, "gtol": 0.01}  # of the optimiser
 
 StatesNear = Callable[[np.ndarray], np.ndarray]
@@ -29,26 +29,34 @@ class _Path:
         self._jump, self._states_near, self._ends = jump, states_near, (start, end)
         self._memory = Memory()
         self._memory.attach(STATE, start.typical.copy())
-        changes = np.count_nonzero(start.typical[jump.labels] != end.typical[jump.labels])
-        self._depth = LEAST_DEPTH + changes**0.5  # as each count that is rounded makes the way a little rough
+        # Each count that is rounded makes the way a little rough. Those that differ only by chance are no obstacle.
+        gaps, spreads = abs(start.typical - end.typical)[jump.labels], np.maximum(start.spread, end.spread)[jump.labels]
+        changes = np.count_nonzero(gaps > spreads)
+        self._depth = LEAST_DEPTH + changes**0.5
+        sds = np.maximum(*(np.linalg.norm(each.root, axis=1) for each in self._ends)).clip(1e-100, 1e100)
+        self._units = np.concatenate([sds, np.maximum(spreads, 1)])
         # A few continuous values can be optimised. Otherwise the sampler finds the high ground, and gives draws.
-        self._optimises = not changes and 1 < start.centre.size <= MOST_CORRELATED
+        self._optimises = not gaps.any() and 1 < start.centre.size <= MOST_CORRELATED
         tops = (max(self._height(each, each, 0), each.log_densities.max()) for each in self._ends)
         self._floor = min(tops if self._optimises else (each.log_densities.min() for each in self._ends)) - self._depth
 
-    def exists(self) -> bool:
-        return self._joins(*self._ends, MOST_BENDS, np.inf)
-
-    def _joins(self, a: Mode, b: Mode, bends: int, deepest: float) -> bool:
+    def joins(self, a: Mode, b: Mode, bends: int = MOST_BENDS) -> bool:
         shares = np.linspace(0, 1, POINTS_ON_A_LINE)
         heights = np.array([self._height(a, b, share) for share in shares])
         dips = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]) - heights
-        if dips.max() < self._depth or not bends or not dips.max() < deepest:
+        if dips.max() < self._depth or not bends:
             return bool(dips.max() < self._depth)
-        bend = self._high_ground(a, b, shares[dips.argmax()])
-        deepest = np.inf if self._optimises else LEAST_PROGRESS * dips.max()
-        halves = (self._joins(*half, bends - 1, deepest) for half in ((a, bend), (bend, b)))
-        return bool(bend.log_densities.max() > self._floor) and all(halves)
+        share, line = shares[dips.argmax()], self._step(a, b)
+        bend = self._high_ground(a, b, share)
+        slide = self._step(a, bend) @ line / (line @ line) - share
+        has_slid = not -MOST_SLIDE * share < slide < MOST_SLIDE * (1 - share)
+        if has_slid or not bend.log_densities.max() > self._floor:
+            return False
+        return self.joins(a, bend, bends - 1) and self.joins(bend, b, bends - 1)
+
+    def _step(self, a: Mode, b: Mode) -> np.ndarray:
+        """From a to b, in units of the spread within a region."""
+        return np.concatenate([b.centre - a.centre, (b.typical - a.typical)[self._jump.labels]]) / self._units
 
     def _height(self, a: Mode, b: Mode, share: float, offset: np.ndarray | float = 0) -> float:
         """Put the state this share of the way from a to b, and give its log density."""
@@ -62,9 +70,9 @@ class _Path:
             return self._jump.mode_of(self._states_near(self._memory[STATE]))
         from scipy.optimize import minimize  # slow to import, and most models need none
 
-        # The point may move only at right angles to the line, in the units of the first region.
-        sds = np.linalg.norm(self._ends[0].root, axis=1).clip(1e-100, 1e100)
-        across = sds[:, None] * null_space(((b.centre - a.centre) / sds)[None])
+        # The point may move only at right angles to the line.
+        size = a.centre.size
+        across = self._units[:size, None] * null_space(np.nan_to_num(self._step(a, b)[None, :size]))
         best = minimize(lambda z: -self._height(a, b, share, across @ z), np.zeros(across.shape[1]), options=EFFORT)
         self._height(a, b, share, across @ best.x)
         return self._jump.mode_of(self._memory[STATE][None])
@@ -98,6 +106,6 @@ def peaks_and_ridges(jump: ModeJump, states_near: StatesNear, fits: Sequence[Mod
     values = np.nan_to_num(values / values.std(axis=0), posinf=0, neginf=0)
     distances = np.array([1 + np.linalg.norm(values - own, axis=1) for own in values])
     neighbours = zip(*minimum_spanning_tree(distances).nonzero(), strict=True)
-    joined = [(a, b) for a, b in neighbours if _Path(jump, states_near, fits[a], fits[b]).exists()]
+    joined = [(a, b) for a, b in neighbours if _Path(jump, states_near, fits[a], fits[b]).joins(fits[a], fits[b])]
     level = [(a, b) for a, b in joined if _is_level(jump, fits[a], fits[b])]
     return _first_of_each(joined, len(fits)), _first_of_each(level, len(fits))

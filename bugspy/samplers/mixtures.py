@@ -15,7 +15,7 @@ from bugspy.graph.groups import Computed, Factor
 from bugspy.graph.variables import STATE
 from bugspy.native.expression import ZERO, Expr
 from bugspy.native.functions import floor, integer, log, reduce, select
-from bugspy.native.rewriting import rebuild, substitute
+from bugspy.native.rewriting import Rewriter, nodes, rebuild, substitute, summands
 from bugspy.native.storage import Buffer, Constant
 
 CHOICES = Buffer(16)  # uniform numbers, by which the mixtures choose their terms in turn
@@ -47,13 +47,25 @@ def _inlined(load: Expr, group: Computed, formula: Expr) -> Expr:
     return substitute(formula, {group.row: Constant.of(rows)[load.args[0] - int(cells.min())]})
 
 
+def _is_contest(x: Expr) -> bool:
+    """Whether x asks which of two log kernels is the greater, as a maximum that is written with ifelse or step does."""
+    if x.op not in ("lt", "le"):
+        return False
+    sides = [term for side in x.args for _, term in summands(side) if STATE in term.free]
+    return sum(any(node.op == "square" and STATE in node.free for node in nodes(side)) for side in sides) > 1
+
+
 class _Chooser:
     """Rewrites the convex parts of a log density, the logs of sums and the maxima, as one of their terms."""
 
     def __init__(self, graph: Graph) -> None:
         self.count, self._sources = 0, _sources(graph)
-        self.part, self._log = cache(self._one_part), cache(self._log_of_one)
+        self._part, self._log = cache(self._one_part), cache(self._log_of_one)
         self._has_kernel = cache(self._finds_kernel)
+        self._decided = Rewriter(lambda x: self._choice(2) == 1 if _is_contest(x) else None)
+
+    def one_term(self, log_density: Expr) -> Expr:
+        return self._decided(self._part(log_density, True))
 
     def _finds_kernel(self, x: Expr) -> bool:
         """Whether an unknown lies under an exp or a power, as in a density."""
@@ -78,25 +90,25 @@ class _Chooser:
         """`rising` says whether the density rises with x."""
         if STATE not in x.free:
             return x
-        if (group := self._sources.get(x)) and (formula := self.part(group.formula, rising)) is not group.formula:
+        if (group := self._sources.get(x)) and (formula := self._part(group.formula, rising)) is not group.formula:
             return _inlined(x, group, formula)
         match x.op, x.payload if x.op == "reduce" else None, x.args:
             case "add", _, (a, b):
-                return rebuild(x, (self.part(a, rising), self.part(b, rising)))
+                return rebuild(x, (self._part(a, rising), self._part(b, rising)))
             case "sub", _, (a, b):
-                return rebuild(x, (self.part(a, rising), self.part(b, not rising)))
+                return rebuild(x, (self._part(a, rising), self._part(b, not rising)))
             case "neg", _, (a,):
-                return rebuild(x, (self.part(a, not rising),))
+                return rebuild(x, (self._part(a, not rising),))
             case "mul", _, (a, b) if a.known is not None:
-                return rebuild(x, (a, self.part(b, rising == bool(np.sum(a.known) > 0))))
+                return rebuild(x, (a, self._part(b, rising == bool(np.sum(a.known) > 0))))
             case "select", _, (condition, a, b):
-                return rebuild(x, (condition, self.part(a, rising), self.part(b, rising)))
+                return rebuild(x, (condition, self._part(a, rising), self._part(b, rising)))
             case "reduce", "sum", (*head, term):
-                return rebuild(x, (*head, self.part(term, rising)))
+                return rebuild(x, (*head, self._part(term, rising)))
             case "reduce", "greatest" | "least" as end, (*_, term) if rising == (end == "greatest"):
-                return self._any_pass(x, self.part(term, rising))
+                return self._any_pass(x, self._part(term, rising))
             case "max" | "min" as end, _, (a, b) if rising == (end == "max") and STATE in a.free & b.free:
-                return self._one_of([self.part(a, rising), self.part(b, rising)])
+                return self._one_of([self._part(a, rising), self._part(b, rising)])
             case "softplus", _, (a,) if rising:
                 return self._one_of([ZERO, a])
             case "log", _, (a,) if rising:
@@ -117,7 +129,7 @@ class _Chooser:
             case "div", _, (a, b):
                 return self._log(a) - log(abs(b))
             case "exp", _, (a,):
-                return self.part(a, True)
+                return self._part(a, True)
             case "reduce", "sum", (*_, term):
                 return self._any_pass(x, self._log(term))
             case "reduce", "product", (counter, first, stop, term):
@@ -128,5 +140,5 @@ class _Chooser:
 def with_one_term(graph: Graph) -> Graph | None:
     """The graph with each mixture cut down to the term that CHOICES picks, or None if it has no mixture."""
     chooser = _Chooser(graph)
-    factors = [replace(factor, log_density=chooser.part(factor.log_density, True)) for factor in graph.factors]
+    factors = [replace(factor, log_density=chooser.one_term(factor.log_density)) for factor in graph.factors]
     return replace(graph, factors=factors) if chooser.count else None

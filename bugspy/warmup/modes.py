@@ -25,7 +25,7 @@ def find_modes(
     chains: Chains, climber: Sweep, compiled: Callable[[Schedule], Sweep], starter: Starter, more_work: float = 0
 ) -> list[Mode]:
     """Those that matter, between which the chains are then ready to jump. A chain in a negligible region is moved."""
-    scouts = Scouts(starter, chains.sweep, climber, lambda: compiled(climber.schedule.with_one_term), chains.memories)
+    scouts = Scouts(starter, chains.sweep, climber, compiled(climber.schedule.with_one_term), chains.memories)
     homes = scouts.search(MOST_WORK + more_work)
     if len(scouts.arrivals) < 2 or not (jump := chains.sweep.schedule.jump).cells.size:
         return []

@@ -18,6 +18,7 @@ MIXTURES = {
     "a label": (2, "z ~ dcat(w[]); for (k in 1:D) { y[k] ~ dnorm(x[k] - m[z, k], 1 / s[z]^2) }"),
     "a sum": (2, f"{LOGS}; y[1] ~ dpois(100 - log(exp(a[1]) + exp(a[2])))"),
     "odds": (2, f"{LOGS}; y[1] ~ dpois(100 - a[1] - log(1 + exp(a[2] - a[1])))"),
+    "a greater of two": (2, f"{LOGS}; y[1] ~ dpois(100 - ifelse(a[1] > a[2], a[1], a[2]))"),
     "a loop about its greatest term": (7, f"{LOGS}; y[1] ~ dpois(100 - max(a[]) - log(sum(exp(a[] - max(a[])))))"),
     "stored kernels": (3, f"{KERNELS}; y[1] ~ dpois(100 - log(sum(f[])))"),
 }
@@ -70,6 +71,21 @@ def test_a_short_burn_in_still_finds_the_other_mode(burnin, seed):
     fit = model.sample(seed=seed, burnin=burnin, draws=3000, inits={"x": 4})
     assert fit.recording.burnin == burnin
     assert_mean(fit["x"] > 0, 1 / (1 + np.exp(-1.6)))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_shallow_valley_is_not_lost_in_the_noise_of_hundreds_of_effects(seed):
+    text = """model {
+        x ~ dnorm(0.5, 0.5); y ~ dnorm(x * x, 8); s ~ dunif(0, 5)
+        for (j in 1:300) { u[j] ~ dnorm(0, 1 / s^2); n[j] ~ dpois(exp(1 + u[j])) }
+    }"""
+    counts = np.random.default_rng(0).negative_binomial(2, 0.4, 300)
+    fit = bugspy.Model(text, {"y": 2, "n": counts}).sample(seed=seed, burnin=1000, draws=1000, monitor="x")
+
+    x = np.linspace(-4, 4, 4001)
+    density = stats.norm.pdf(x, 0.5, 2**0.5) * stats.norm.pdf(2, x * x, 8**-0.5)
+    assert_mean(fit["x"] > 0, density[x > 0].sum() / density.sum())
+    assert "2 separate modes" in fit.verdict
 
 
 ABUNDANCES = np.random.default_rng(0).binomial(np.random.default_rng(1).poisson(6, (60, 1)), 0.2, (60, 2))
