@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 BATCHES = 5  # in each chain, for the Monte Carlo error
 ENOUGH_WEIGHTS, FEWEST_WEIGHTS = 100, 5  # effective numbers of draws; with fewer than the last, no error can be told
+ENOUGH_SHARE = 0.1  # of all the draws, in a run too short to have that many
 DRAWS_TO_INTEGRATE, MOST_TERMS, MOST_TRIES = 400, 200, 3
 # The nodes are at sinh(t) for even steps in t, so one grid suits every width from 1e-9 to 1000 posterior sds.
 FINEST, REACH, SPACING = 1e-9, 28.4, 0.4
@@ -77,20 +78,26 @@ class Scorer:
         self._continuous[conditional.censored] = False
         for group in graph.unknowns:
             self._continuous[group.cells.items] &= not (group.distribution.support.whole or group.has_tied_elements)
+        self._continuous &= self._readers <= MOST_TERMS
+        reached, self._can_integrate = self._continuous.copy(), np.zeros(conditional.size, bool)
+        reached_from(graph.stored, reached)
+        for factor, numbers in conditional.numbers.items():
+            self._can_integrate[numbers[rows_touching(factor.reads, reached, factor.size)]] = True
 
     def __call__(self, fit: "Fit", held_out: np.ndarray) -> Scores:
         likelihood = self._likelihood
         posterior = Posterior(fit, likelihood.compiled.given)
         blocks = (likelihood.pointwise(*each)[..., held_out] for each in posterior.blocks(likelihood.compiled.width))
         scores, few = Scores.of(blocks, posterior.length), None
-        for place in np.flatnonzero(scores.weights < ENOUGH_WEIGHTS):
+        enough = min(ENOUGH_WEIGHTS, ENOUGH_SHARE * posterior.chains * posterior.length)
+        for place in np.flatnonzero((scores.weights < enough) & self._can_integrate[held_out]):
             for integral in self._integrals(np.flatnonzero(held_out)[place], held_out):
                 few = few or _few_draws(fit, self._conditional)
                 found = Scores.of([integral(*few)[..., None]], few[1][1])
                 if found.weights[0] > scores.weights[place] and len(found.batches) == len(scores.batches):
                     scores.logs[place], scores.weights[place] = found.logs[0], found.weights[0]
                     scores.batches[:, place] = found.batches[:, 0]
-                if scores.weights[place] >= ENOUGH_WEIGHTS:
+                if scores.weights[place] >= enough:
                     break
         return scores
 

@@ -22,7 +22,7 @@ from bugspy.limits import require_count
 from bugspy.results import Fit
 from bugspy.results.diagnostics import ess_of_mean
 from bugspy.results.layout import show
-from bugspy.sampling import Bookmark, Options, Run, chosen_seed
+from bugspy.sampling import Bookmark, Launch, Options, Run, chosen_seed
 from bugspy.syntax.tree import Statement
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 FIGURES = ("truth", "mean", "sd", "lower", "upper", "rank", "ess")
 # A replicate's own error averages out over the study, so it needs less than a fit that stands alone.
 FEWEST_EFFECTIVE, MOST_RHAT = 100, 1.05
+# In a small model, this many instructions of sampling cost less than the warm-up, so its draws are thinned to use them.
+CHEAP_WORK, MOST_THINNING = 3e7, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,9 @@ class Replicates:
         design = self._design
         options = Options(design.chains, design.burnin, design.draws, 1, seed, design.names, (), self._analyst.choices)
         engine = self._engine(given, options)
-        for attempt in (options, replace(options, burnin=None, draws=None)):
+        work = Launch(engine, options, threads=1).start().warm(1) * design.chains * design.draws
+        thin = int(np.clip(CHEAP_WORK / (work + 1), 1, MOST_THINNING))
+        for attempt in (replace(options, thin=thin), replace(options, burnin=None, draws=None)):
             run = Run(engine, attempt, {}, lambda recording, bookmark: Fit(recording), threads=1)
             run.place(Bookmark(attempt), None)
             if (fit := run.complete()).recording.interrupted:
