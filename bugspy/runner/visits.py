@@ -17,7 +17,7 @@ from bugspy.native.storage import Buffer, Memory
 from bugspy.runner.recording import Concern
 from bugspy.samplers.switches import SwitchMove
 
-SELDOM = 0.02  # as a share of the draws
+ENOUGH_ARRIVALS = 30  # at a value, for its share of the draws to speak for itself
 NEGLIGIBLE, SLACK = 0.005, 5  # the second is a factor, for the error of the approximation
 FEWEST_DRAWS = 100
 
@@ -27,7 +27,8 @@ class Visits:
 
     def __init__(self, move: SwitchMove) -> None:
         self._move, self._cells, self._entries = move, move.switches.cells, move.values.entries
-        self._draws, self._counts = Buffer(1), Buffer(len(self._entries.items))
+        self._draws, self._latest = Buffer(1), Buffer(len(self._cells), initial=np.inf, finite=False)
+        self._counts, self._arrivals = (Buffer(len(self._entries.items)) for _ in range(2))
         self._least, self._greatest = (Buffer(len(self._cells), initial=end, finite=False) for end in (np.inf, -np.inf))
 
     def emit(self) -> None:
@@ -37,10 +38,13 @@ class Visits:
         plate(site, put(least, minimum(least, value)), put(greatest, maximum(greatest, value)))
         if (listed := np.flatnonzero(self._entries.counts)).size:
             site, origins = Row(len(listed)), self._entries.offsets[listed] - self._move.values.lowest[listed]
-            plate(site, add(self._counts[integer(STATE[site.column(self._cells[listed])] + site.column(origins))], 1))
+            value, latest = STATE[site.column(self._cells[listed])], self._latest[site]
+            entry = integer(value + site.column(origins))
+            plate(site, add(self._counts[entry], 1), add(self._arrivals[entry], value != latest))
+            plate(site, put(latest, value))
 
     def forget(self, memory: Memory) -> None:
-        for buffer in (self._draws, self._counts, self._least, self._greatest):
+        for buffer in (self._draws, self._counts, self._arrivals, self._least, self._greatest):
             memory[buffer][:] = buffer.initial
 
     def concerns(self, memories: Sequence[Memory]) -> Iterator[Concern]:
@@ -83,15 +87,20 @@ class Visits:
     def _doubtful(
         self, memories: Sequence[Memory], is_fixed: np.ndarray, fixed_values: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Sets of sites with as many values each: the sites, their values, and the share of the draws at each value."""
-        entries, counts = self._entries, np.sum([memory[self._counts] for memory in memories], axis=0)
+        """Sets of sites with as many values each: the sites, their values, and the share of the draws at each.
+
+        The share is NaN for a value that needs no check.
+        """
+        entries = self._entries
+        counts, arrivals = (np.sum([memory[b] for memory in memories], axis=0) for b in (self._counts, self._arrivals))
         for count in np.unique(entries.counts):
             sites = np.flatnonzero(entries.counts == count)
             if count:
                 values = self._move.values.lowest[sites, None] + np.arange(count)
-                visits = counts[entries.offsets[sites, None] + np.arange(count)]
-                shares = visits / visits.sum(axis=1, keepdims=True)
-                doubtful = (shares < SELDOM).any(axis=1)
+                own = entries.offsets[sites, None] + np.arange(count)
+                shares = counts[own] / counts[own].sum(axis=1, keepdims=True)
+                is_seldom = (arrivals[own] < ENOUGH_ARRIVALS) & (SLACK * shares < 1)
+                shares, doubtful = np.where(is_seldom | (shares == 1), shares, np.nan), is_seldom.any(axis=1)
             else:  # a count without bounds is compared with its neighbours
                 values, shares = fixed_values[sites, None] + [-1, 0, 1], np.tile([0.0, 1.0, 0.0], (len(sites), 1))
                 doubtful = is_fixed[sites]
