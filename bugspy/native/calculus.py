@@ -93,7 +93,8 @@ def pullback(
 
     for expression, weight in seeds:
         credit(expression, weight)
-    for node in reversed(nodes(*adjoints, within=lambda part: varies(part) and not ends(part))):
+    # Leaves are opened too: one that holds a reduction's counter passes its adjoint on to parts of itself.
+    for node in reversed(nodes(*adjoints, within=varies)):
         adjoint = adjoints.get(node, ZERO)
         if adjoint.equals(0):
             continue

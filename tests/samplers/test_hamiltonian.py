@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engine.harness import Subject
+from engine.harness import Example, Subject
 from engine.identity import check_identity
 from engine.rows.gradient import ROWS
 
@@ -10,6 +10,7 @@ import bugspy
 from bugspy.graph.variables import STATE
 from bugspy.native.program import Program
 from bugspy.native.storage import Buffer, Memory
+from bugspy.samplers.auto import schedules
 from bugspy.samplers.hamiltonian import runs
 from bugspy.samplers.hamiltonian.metric import Metric
 
@@ -19,7 +20,22 @@ from bugspy.samplers.hamiltonian.metric import Metric
 def test_the_gradient_is_the_slope_of_the_density_in_its_coordinates(example, shortest_run, monkeypatch):
     monkeypatch.setattr(runs, "SHORTEST_RUN", shortest_run)
     subject = Subject(example)
-    density, memory = subject.updates[0].density, Memory()
+    check_gradient(subject, subject.updates[0].density)
+
+
+def test_the_gradient_through_nested_sums_of_an_n_mixture():
+    text = """a ~ dnorm(1, 1); p ~ dbeta(3, 3); log(mean) <- a
+        for (i in 1:12) { N[i] ~ dpois(mean); for (j in 1:2) { y[i, j] ~ dbin(p, N[i]) } }"""
+    example = Example("N-mixture", text, {"y": np.arange(24).reshape(12, 2) % 3}, plan=by_gradient)
+    check_gradient(subject := Subject(example), subject.updates[0].density)
+
+
+def by_gradient(graph):
+    return schedules(graph, "auto")[-1].updates
+
+
+def check_gradient(subject, density):
+    memory = Memory()
     program = Program({"read": density.coordinates.read_state, "evaluate": density.evaluate})
     state = subject.valid_states(np.random.default_rng(1), 1)[0]
     memory.attach(STATE, state.copy())
