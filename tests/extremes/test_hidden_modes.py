@@ -5,6 +5,8 @@ import pytest
 from extremes.quadrature import Known, summed
 from scipy import special, stats
 
+import bugspy
+
 CLUSTERS = np.array([0, 0.5, -1, 4999, 5000, 5001.5])
 LEVELS = np.repeat([0, 3, 0, 3], [20, 30, 30, 20]) + 0.05 * np.random.default_rng(2).normal(size=100)
 TIMES, BINARY, COUNTS = np.arange(1, 26), np.arange(2), np.arange(30)
@@ -66,3 +68,26 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_each_mode_gets_its_weight(name, seed):
     CASES[name].check(seed=seed)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_low_plateau_beyond_the_peak_gets_its_mass(seed):
+    # The likelihood levels off as psi goes to 1, and the vague prior then holds 6% of the mass out there.
+    y = np.repeat(np.arange(5), [14, 3, 5, 5, 3])
+    text = """model {
+        c ~ dnorm(0, 0.001); a ~ dnorm(0, 0.1)
+        for (i in 1:30) { z[i] ~ dbern(ilogit(c)); y[i] ~ dpois(z[i] * exp(a)) }
+    }"""
+    c, a = np.meshgrid(np.linspace(-20, 200, 4401), np.linspace(-1, 2, 151), indexing="ij")
+    psi, rate = special.expit(c), np.exp(a)
+    weights = stats.norm.pdf(c, 0, 1000**0.5) * stats.norm.pdf(a, 0, 10**0.5)
+    for value, count in zip(*np.unique(y, return_counts=True), strict=True):
+        weights *= (psi * stats.poisson.pmf(value, rate) + (1 - psi) * (value == 0)) ** count
+    exact = weights[c > 8].sum() / weights.sum()
+    model = bugspy.Model(text, {"y": y})
+    model.plan.schedules[:] = model.plan.schedules[-1:]
+
+    fit = model.sample(seed=seed, threads=1)
+
+    assert fit.converged, fit.verdict
+    assert abs((fit["c"] > 8).mean() - exact) < 5 * np.sqrt(exact * (1 - exact) / 1000)

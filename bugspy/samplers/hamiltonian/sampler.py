@@ -15,6 +15,7 @@ from bugspy.native.functions import clip, exp, floor, integer, is_finite, log, m
 from bugspy.native.storage import Buffer, Memory
 from bugspy.samplers.hamiltonian.centring import Centring
 from bugspy.samplers.hamiltonian.density import Density
+from bugspy.samplers.hamiltonian.long_jumps import LongJumps
 from bugspy.samplers.hamiltonian.metric import Metric
 from bugspy.samplers.update import DISTURBED, RNG, WARMING_UP, BlockUpdate
 
@@ -51,28 +52,42 @@ class Hamiltonian(BlockUpdate):
         self._seen, self._draws, self._gradients = Buffer(1), *(Buffer(self._capacity * size) for _ in range(2))
         self._windows, self._most_steps = Buffer(1), Buffer(1, initial=MOST_STEPS)
         self._paths, self._divergences = Buffer(1), Buffer(1)
+        self._long_jumps = LongJumps(graph, self.density.coordinates)
+        self._start, self._start_gradient = Buffer(size), Buffer(size)
 
     def emit(self) -> None:
-        density, i = self.density, self.metric.row
-        position, gradient = density.coordinates.position, density.gradient
-        start, start_gradient = Buffer(i.size), Buffer(i.size)
         with when(self.others > 0 or DISTURBED[0] == 1):
             procedure(self._read_state)()
-        plate(i, put(start[i], position[i]), put(start_gradient[i], gradient[i]))
-
+        procedure(self._save)()
         end_density, gain = self._leapfrog(*self._choose_path())
-
-        accepted = let(gain > -RNG.exponential())
-        with when(accepted):
-            self._log_density[0] = end_density
-        with when(~accepted):
-            plate(i, put(position[i], start[i]), put(gradient[i], start_gradient[i]))
-            density.place()
+        procedure(self._keep_if)(gain > -RNG.exponential(), end_density)
         DISTURBED[0] = 0
         self._paths[0] += 1
         self._divergences[0] += (gain < DIVERGENT) & (gain > -inf)
         with when(WARMING_UP[0]):
             self._remember(select(gain > -inf, exp(minimum(gain, 0)), 0.0))
+        self._long_jumps.emit(procedure(self._jump), is_tuned=self._windows[0] >= FIRST_WINDOW_FOR_PATH)
+
+    def _save(self) -> None:
+        i, position, gradient = self.metric.row, self.density.coordinates.position, self.density.gradient
+        plate(i, put(self._start[i], position[i]), put(self._start_gradient[i], gradient[i]))
+
+    def _keep_if(self, accepted: Expr, log_density: Expr) -> None:
+        """Emit the keeping of the new point, which has this log density, or the return to the saved one."""
+        i, position, gradient = self.metric.row, self.density.coordinates.position, self.density.gradient
+        with when(accepted):
+            self._log_density[0] = log_density
+        with when(~accepted):
+            plate(i, put(position[i], self._start[i]), put(gradient[i], self._start_gradient[i]))
+            self.density.place()
+
+    def _jump(self, slot: Expr, length: Expr, threshold: Expr) -> Expr:
+        procedure(self._save)()
+        self.density.coordinates.position[slot] += length * self.metric.scales[slot]
+        there = self.density.evaluate()
+        gain = let(select(is_finite(there), there - self._log_density[0], -inf))
+        procedure(self._keep_if)(gain > threshold, there)
+        return gain
 
     def share_divergent(self, memories: Sequence[Memory]) -> float:
         """A path that meets a bound is only rejected, and does not count."""
@@ -181,6 +196,7 @@ class Hamiltonian(BlockUpdate):
 
     def finish_tuning(self, memories: Sequence[Memory]) -> None:
         """Chains whose steps differ only by chance get the same one, so that no thread waits for another."""
+        self._long_jumps.finish_tuning(memories)
         log_steps = np.array([memory[self._log_step][0] for memory in memories])
         alike = abs(log_steps - np.median(log_steps)) < CHANCE_IN_LOG_STEP
         for memory in compress(memories, alike):
