@@ -116,6 +116,16 @@ class Maximum(Estimates):
         self.effects = {name: top[name][0, 0] for name in self._joint.effects} | self._latent.means
         super().__init__(rows, level, self._title(), self._notes(rows))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy leaves out the machine code, which only the search needed."""
+        return {name: item for name, item in vars(self).items() if name not in ("_graph", "_joint", "_latent")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with BUILDING:
+            graph = graph_of(self._model)
+            self._graph = graph if self._posterior else self._roles.without_priors(graph)
+
     def _climbs(self, starter: Starter, count: int, seed: int, inits: Items) -> tuple[Surface, list[Summit]]:
         given, states = load_inits(inits), []
         for number, memory in enumerate(fresh_memories(max(count, len(given)), seed)):

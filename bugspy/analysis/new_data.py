@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bugspy import data as datasets
 from bugspy.analysis.axes import Axes
 from bugspy.analysis.editing import AS_FITTED, ancestors, as_fitted, changed, computed_from, fitted_copy, uses, written
 from bugspy.analysis.generative import (
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 
 def new_data(model: "Model", data: Items) -> dict[str, np.ndarray]:
     """With categories coded as they were in the model's own data, and as many axes as those have."""
-    given = datasets.load(data)
+    given = model.read_data(data)
     names_of(given.arrays, model.data.arrays, "in the model's data")
     return {name: _shaped(name, _recoded(name, given, model.data), model.data.arrays[name]) for name in given.arrays}
 

@@ -35,7 +35,8 @@ class Predictions(results.Fit):
 
     def to_json(self) -> dict[str, Any]:
         """There is no verdict, since these draws are not a run."""
-        return {key: value for key, value in super().to_json().items() if key not in ("converged", "verdict")}
+        of_verdict = ("converged", "verdict", "failing", "usable", "passing_monitor")
+        return {key: value for key, value in super().to_json().items() if key not in of_verdict}
 
 
 class Predictor:

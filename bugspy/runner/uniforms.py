@@ -51,7 +51,8 @@ def against_limits(group: Drawn, draws: np.ndarray, starter: Starter, state: np.
     lower, upper = (evaluate(end, group.row) for end in limits)
     if group.distribution.support.rank or not np.isfinite(upper - lower).all():
         return
-    x = draws[:, :: 1 + draws.shape[1] // 2000].reshape(-1, group.variable.size)[:, group.elements.items]
+    cells = np.unravel_index(group.elements.items, group.variable.shape) if group.variable.shape else ()
+    x = np.asarray(draws[:, :: 1 + draws.shape[1] // 2000, *cells]).reshape(-1, group.size)
     near = np.minimum(EDGE * (upper - lower), NEAR * x.std(axis=0))
     for limit in (lower, upper):
         natural = (limit == 0) | (limit == group.distribution.support.upper)

@@ -47,5 +47,5 @@ def test_the_copy_of_a_fit_on_shared_code_goes_on_alike(fit):
 
 @each_way
 def test_results_are_copied_whole(fit, copied):
-    for result in (fit.summary(), fit.criteria(), fit.predict(seed=1), fit.model.simulate(seed=1)):
+    for result in (fit.summary(), fit.criteria(), fit.predict(seed=1), fit.model.simulate(seed=1), fit.model.mle()):
         assert str(copied(result)) == str(result)
