@@ -26,7 +26,7 @@ from bugspy.samplers.update import RNG, begin_leg, covered
 
 # The search has an allowance of scouts and of work for each region that it has found, up to a limit.
 SCOUTS, LEAST_WORK, MOST_ALLOWANCES = 48, 4e8, 6
-MOST_REGIONS = 48
+MOST_REGIONS, FEW_SECONDS = 48, 3e10  # the second is work
 MOST_VALUES = 1000  # of a label; beyond that it is a count
 RADII = (4, 8, 3, 20, 5, 100, 2)
 # Sweeps between checks. A scout stops as soon as it is seen to be in a known region.
@@ -67,15 +67,21 @@ class Scouts:
         self._spent, self._most_work = 0.0, inf
         self.arrivals: Counter[Region] = Counter()  # the regions found, and how many runs have ended in each
 
-    def search(self, most_work: float) -> list[Region]:
-        """Gives where a copy of each chain came to. That is one of the regions, unless it never settled."""
-        self._most_work = most_work
-        homes = [self._settle(self._chains[0].copy(self._streams))]
+    def search(self, most_sweeps: int) -> list[Region]:
+        """Gives where a copy of each chain came to. That is one of the regions, unless it never settled.
+
+        However rugged the posterior, it stops after the work of `most_sweeps` and a few seconds more.
+        """
+        self._run(self._sweep, first := self._chains[0].copy(self._streams), 1)
+        self._most_work = FEW_SECONDS + most_sweeps * self._spent
+        if self._most_work < 2 * SWEEPS_TO_SETTLE * self._spent:
+            return []
+        homes = [self._settle(first)]
         # Scouts may take twice the work of settling one chain, and so grow with the model.
         allowance = 2 * self._spent
         homes += [self._settle(chain.copy(self._streams)) for chain in self._chains[1:]]
         number, began = 0, self._spent
-        while len(self.arrivals) < MOST_REGIONS and self._spent < most_work:
+        while len(self.arrivals) < MOST_REGIONS and self._spent < self._most_work:
             allowances = np.clip(len(self.arrivals), 1, MOST_ALLOWANCES)
             if number >= allowances * SCOUTS or self._spent - began > max(LEAST_WORK, allowances * allowance):
                 break

@@ -24,7 +24,7 @@ def warm_up(chains: Chains, plan: Plan, compiled: Callable[[Schedule], Sweep], s
     chains.phase("burn-in", sweeps)
     if sweeps < FEWEST_SWEEPS_FOR_TRIALS or not chains.sweep.probes.size:
         settle(chains, sweeps)
-        if chains.sweep.probes.size and len(find_modes(chains, chains.sweep, compiled, starter)) > 1:
+        if chains.sweep.probes.size and len(find_modes(chains, chains.sweep, compiled, starter, sweeps)) > 1:
             chains.use(compiled(chains.sweep.schedule.with_jumps))
     else:
         choose(chains, trials_of(chains, plan, compiled, sweeps), compiled, starter, sweeps, end)

@@ -14,7 +14,6 @@ from bugspy.warmup.trials import Trial
 LONG_WARM_UP, UNEVEN = 2000, 4  # sweeps; sweeps for an effective draw
 SHARE_OF_SINGLE_STEPS = 0.2
 LAST_WINDOW = 128  # sweeps
-SHARE_FOR_SCOUTS = 0.5  # of the warm-up's own work, which raises the limit on theirs
 
 
 def choose(
@@ -28,8 +27,7 @@ def choose(
     chains.use(roaming.sweep)
     chains.warm(min(LAST_WINDOW, (end - chains.burnin) // 2))
     chains.sweep.tune(chains.memories)
-    share = SHARE_FOR_SCOUTS * len(chains.memories) * sweeps * best.work_per_sweep
-    modes = find_modes(chains, trials[0].sweep, compiled, starter, share)
+    modes = find_modes(chains, trials[0].sweep, compiled, starter, sweeps)
     jumps = len(modes) > 1
     best = roaming if jumps else best
 

@@ -17,16 +17,17 @@ from bugspy.runner.valleys import peaks_and_ridges
 from bugspy.samplers.jumps import MOST_MODES, Mode, ModeJump, shares_of, with_comparable_masses
 from bugspy.samplers.plan import Schedule
 
-MOST_WORK = 3e10  # a few seconds, so that a very short run of a very large model stays short
+# A burn-in of a few sweeps may be a trial run of a very large model. Otherwise the limit is the same for all.
+MOST_SWEEPS, MOST_FOR_EACH_SWEEP = 2000, 100
 NEGLIGIBLE = 9.0  # a region whose log mass is this far below the greatest is left out
 
 
 def find_modes(
-    chains: Chains, climber: Sweep, compiled: Callable[[Schedule], Sweep], starter: Starter, more_work: float = 0
+    chains: Chains, climber: Sweep, compiled: Callable[[Schedule], Sweep], starter: Starter, burnin: int
 ) -> list[Mode]:
     """Those that matter, between which the chains are then ready to jump. A chain in a negligible region is moved."""
     scouts = Scouts(starter, chains.sweep, climber, compiled(climber.schedule.with_one_term), chains.memories)
-    homes = scouts.search(MOST_WORK + more_work)
+    homes = scouts.search(min(MOST_SWEEPS, MOST_FOR_EACH_SWEEP * burnin))
     if len(scouts.arrivals) < 2 or not (jump := chains.sweep.schedule.jump).cells.size:
         return []
     kept = _weighed(scouts, jump)
