@@ -156,8 +156,8 @@ class Scouts:
             return self._scratch[STATE]
         whole = self._untuned(chain[STATE])
         self._sweep.switch("leave", whole)
-        for values, shrunk in ((given, radius), (self._blank, radius / 4), (self._blank, 0.5)):
-            if self._complete(np.where(self._is_discrete, whole[STATE], values), shrunk) > -inf:
+        for others, shrunk in ((given, radius), (self._blank, radius / 4), (self._blank, 0.5)):
+            if self._complete(np.where(self._is_discrete, whole[STATE], others), shrunk) > -inf:
                 return self._scratch[STATE]
         return whole[STATE]
 
