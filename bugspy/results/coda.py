@@ -37,7 +37,8 @@ def write(quantities: Quantities, stem: StrPath) -> None:
     for chain, path in enumerate(chains):
         with replacing(path) as file:
             for variable, cell in cells:
-                text = lines % tuple(recording.draws[variable.name][chain, :, *cell].tolist())
+                place: tuple[int | slice, ...] = (chain, slice(None), *cell)
+                text = lines % tuple(recording.draws[variable.name][place].tolist())
                 file.write(text.replace(b"nan", b"NA").replace(b"inf", b"Inf"))
     with replacing(index) as file:
         for number, (variable, cell) in enumerate(cells):

@@ -30,7 +30,7 @@ from bugspy.samplers.update import RNG
 
 RADII = (2, 2, 1, 1, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-7)
 RADII_FOR_REPAIR = (2, 1, 0.2, 0.01, 1e-4, 1e-7)
-RADII_FOR_RETRIES = (0.5, 2, 4)
+RADII_FOR_RETRIES, CEILINGS_FOR_RETRIES = (0.5, 2, 4), (inf, 1.0, 1e-3, 1e-6)
 WORST_MISFIT = 10  # how many times lower than at the centre a start's log density may be
 LEAST_WORK_TO_OPTIMISE = 500_000
 MOST_WORK_ON_CURVES = 10_000_000
@@ -95,8 +95,8 @@ class Starter:
             search.attempt(RADII[-1])
             check_given(self.graph, given, search.state)
         search.fit_curves()
-        if search.by_guessing() or search.by_repair(free=np.isnan(given)):
-            search.retry_if_absurd()
+        is_valid = search.by_guessing() or search.by_repair(free=np.isnan(given))
+        if search.retry_if_absurd(is_valid):
             return []
         if inits is not None and search.by_repair(free=~self.graph.known):
             return [self._note_on_changes(given, search.state)]
@@ -165,16 +165,21 @@ class _Search:
             return True
         return reference > -inf and attempt(radii[-1]) > -inf
 
-    def retry_if_absurd(self) -> None:
-        """Even the centre may be absurd, as when a growth rate of 5 compounds for years. Keep the best retry."""
-        best, state = self._complete(0), self.state.copy()
+    def retry_if_absurd(self, is_valid: bool) -> bool:
+        """Keep the best retry, and give whether the state is then valid.
+
+        Even the centre may be absurd, as when a growth rate of 5 compounds for years, or overflow, as when a positive
+        slope of 1 meets a covariate in the thousands.
+        """
+        best, state, fault = self._complete(0) if is_valid else -inf, self.state.copy(), self.fault
         for _ in range(int(min(MOST_RETRIES, MOST_WORK_ON_RETRIES / (self._starter.work + 1)))):
             if best > ABSURD:
                 break
-            self._ceiling = self._rng.choice([1.0, inf])
+            self._ceiling = self._rng.choice(CEILINGS_FOR_RETRIES)
             if (log_density := self.attempt(self._rng.choice(RADII_FOR_RETRIES))) > best:
                 best, state = log_density, self.state.copy()
-        self.state[:] = state
+        self.state[:], self.fault = state, fault
+        return best > -inf
 
     def by_guessing(self) -> bool:
         return self._settle(self.attempt, RADII)

@@ -47,17 +47,18 @@ class Sweep:
                     plate(probe, put(DRAWS[probe + number * probe.size], STATE[probe.column(self.probes)]))
 
     def _sweep(self) -> None:
+        # These come first, because what lies below a cut must be the last to change.
+        if self.schedule.occasional:
+            with when(RNG.uniform() < OCCASION[0]):
+                for update in self.schedule.occasional:
+                    procedure(update.emit)()
+                DISTURBED[0] = 1
         is_discrete = np.zeros(self.schedule.graph.layout.size, bool)
         for group in self.schedule.graph.unknowns:
             is_discrete[group.cells.items] = group.distribution.support.whole
         for update in self.schedule.updates:
             with when(HOLDING[0] == 0) if is_discrete[update.cells].any() else nullcontext():
                 procedure(update.emit)()
-        if self.schedule.occasional:
-            with when(RNG.uniform() < OCCASION[0]):
-                for update in self.schedule.occasional:
-                    procedure(update.emit)()
-                DISTURBED[0] = 1
 
     def _restore(self) -> None:
         """Bring back what the schedule leaves out, without disturbing the chain's own random numbers."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,8 @@ def against_limits(group: Drawn, draws: np.ndarray, starter: Starter, state: np.
     if group.distribution.support.rank or not np.isfinite(upper - lower).all():
         return
     cells = np.unravel_index(group.elements.items, group.variable.shape) if group.variable.shape else ()
-    x = np.asarray(draws[:, :: 1 + draws.shape[1] // 2000, *cells]).reshape(-1, group.size)
+    index: tuple[Any, ...] = (slice(None), slice(None, None, 1 + draws.shape[1] // 2000), *cells)
+    x = np.asarray(draws[index]).reshape(-1, group.size)
     near = np.minimum(EDGE * (upper - lower), NEAR * x.std(axis=0))
     for limit in (lower, upper):
         natural = (limit == 0) | (limit == group.distribution.support.upper)

@@ -53,8 +53,8 @@ class Schedule:
 
     @cached_property
     def with_jumps(self) -> "Schedule":
-        """For a posterior that turns out to have separate modes."""
-        return replace(self, name=self.name + WITH_JUMPS, updates=[*self.updates, self.jump])
+        """For a posterior that turns out to have separate modes. What lies below a cut is still the last to change."""
+        return replace(self, name=self.name + WITH_JUMPS, updates=[self.jump, *self.updates])
 
     @cached_property
     def with_single_steps(self) -> "Schedule":

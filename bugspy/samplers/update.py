@@ -82,10 +82,6 @@ class Update:
         """False if its latest sweeps have shown that rounding could distort this posterior."""
         return True
 
-    def height(self, memory: Memory) -> float:
-        """The log density at which it left a chain, if it keeps one."""
-        return 0.0
-
     def laggards(self, memories: Sequence[Memory]) -> np.ndarray:
         """Marks the chains that it has seen to be far below the rest, as on a plateau."""
         return np.zeros(len(memories), bool)

@@ -11,8 +11,8 @@ from engine.test_coverage import descendants
 from engine.writer import random_example
 
 import bugspy
-from bugspy.samplers.classic import PassOn
 from bugspy.samplers.collapsing.stored import Recompute
+from bugspy.samplers.cuts import PassOn
 from bugspy.samplers.plan import ForwardDraw
 from bugspy.samplers.update import Update
 

@@ -69,6 +69,16 @@ def test_a_switch_and_labels_below_a_cut():
         assert abs(draws.mean() - np.average(chances, weights=weights)) < 5 * 0.5 / np.sqrt(1000)
 
 
+def test_steps_that_warm_up_adds_above_a_cut_are_followed_too():
+    text = """m ~ dnorm(0, 0.01); s ~ dunif(0, 5); t ~ dnorm(0, 1e-4); y ~ dt(cut(m) + t, 1e4, 1e7)
+        for (j in 1:10) { u[j] ~ dnorm(m, 1 / s^2); c[j] ~ dpois(exp(u[j])) }"""
+
+    fit = sample(text, {"c": [3, 2, 4, 3, 5, 1, 3, 2, 4, 3], "y": 1}, burnin=2000)
+
+    assert "single steps" in fit.recording.schedule
+    assert_normal(fit["m"] + fit["t"], 1, 0.01)
+
+
 def test_data_below_a_cut_with_no_unknowns_change_nothing():
     fit = sample(f"{FIRST}; y ~ dnorm(known, 100)", {"w": 0.5, "y": 30})
 

@@ -208,3 +208,14 @@ def test_initial_values_that_the_data_rule_out_are_changed_with_a_note():
 def test_initial_values_that_are_wrong_in_themselves_are_refused(inits, complaint):
     with pytest.raises(bugspy.BugsError, match=complaint):
         first_draws("tau ~ dgamma(1, 1)  sd <- 1 / sqrt(tau)  y ~ dnorm(0, tau)", {"y": 1}, "tau", inits=inits)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_positive_slope_on_a_covariate_in_the_thousands(seed):
+    text = "model { b ~ dnorm(0, 1e-4) T(0, ); for (i in 1:3) { y[i] ~ dbin(icloglog(b * x[i] - 3), 600) } }"
+    x = np.array([2000, 3000, 4000])
+
+    fit = bugspy.Model(text, {"x": x, "y": np.rint(600 * -np.expm1(-np.exp(x / 1000 - 3)))}).sample(seed=seed)
+
+    assert fit.converged
+    assert abs(fit["b"].mean() - 0.001) < fit["b"].std()

@@ -94,11 +94,8 @@ class Hamiltonian(BlockUpdate):
         divergences, paths = (sum(each[count][0] for each in memories) for count in (self._divergences, self._paths))
         return float(divergences / max(paths, 1))
 
-    def height(self, memory: Memory) -> float:
-        return float(memory[self._log_density][0])
-
     def laggards(self, memories: Sequence[Memory]) -> np.ndarray:
-        heights = np.array([self.height(memory) for memory in memories])
+        heights = np.array([memory[self._log_density][0] for memory in memories])
         # A normal's log density has half its dimension for variance.
         size = self.metric.size + (self.others if self.others < inf else 0)
         return np.asarray(heights < np.sort(heights)[len(heights) // 2] - 10 - 4 * size**0.5)
