@@ -114,6 +114,19 @@ FAMILIES = [
         y=NA,
     ),
     family(
+        "counts with weights",
+        """rate ~ dgamma(4, 2); a ~ dpois(rate); b ~ dpois(2); c ~ dbern(0.4); total ~ dsum(2 * a, 3 * b, c)""",
+        total=NA,
+    ),
+    family(
+        # y has the same distribution for every p, so the cut distribution is the posterior.
+        "a cut",
+        """p ~ dbeta(2, 2); r ~ dbin(p, 5); given <- cut(p); b ~ dnorm(0, 1); c ~ dnorm(0, 1)
+        y ~ dlogis(sqrt(given) * b + sqrt(1 - given) * c, 8)""",
+        r=NA,
+        y=NA,
+    ),
+    family(
         "constrained labels",
         """p ~ dbeta(4, 4); n <- sum(z[]); for (k in 1:2) { some[k] ~ dinterval(n, 1.5) }
         for (i in 1:12) { z[i] ~ dbern(p); y[i] ~ dnorm(z[i], 1) }""",

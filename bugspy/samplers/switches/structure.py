@@ -16,6 +16,7 @@ from bugspy.samplers.blanket import Blanket, Reach
 from bugspy.samplers.switches.gates import LEAST_SHARE_OF_ROWS, gated_cells, incidence, rows_reached, stepped_cells
 
 FEW_SWITCHES = 8  # in so short a variable, an element that bears on much of the data is a switch even with no gate
+MOST_SHARING = 3  # a parameter behind more elements of one variable stays on when one of them changes
 MOST_OWN = 256  # the cost of a move grows as the square of its parameters
 BLOCK_SIZES = (8, 64)  # of the parameters that move with every switch, in a cheap move and in a thorough one
 
@@ -102,12 +103,14 @@ def _with_neighbours(graph: Graph, switches: Switches, free: np.ndarray, rows: n
 def _behind(graph: Graph, gated: sparse.csr_array, cells: np.ndarray) -> Relation:
     """The unknowns behind each switch. Stored nodes are traced back to theirs, if the switches are few."""
     rows = gated[cells]
-    if len(cells) > FEW_SWITCHES:
-        return Relation(rows.indptr.astype(int), rows.indices.astype(int))
-    marks = rows.toarray()
-    for own in marks:
-        needed_by(graph.uncut, own)
-    return Relation.of_counts(marks.sum(axis=1), np.nonzero(marks)[1])
+    if len(cells) <= FEW_SWITCHES:
+        marks = rows.toarray()
+        for own in marks:
+            needed_by(graph.uncut, own)
+        rows = sparse.csr_array(marks)
+    sites, behind = rows.nonzero()
+    is_own = np.bincount(behind)[behind] <= MOST_SHARING
+    return Relation.of(sites[is_own], behind[is_own].astype(int), len(cells))
 
 
 def switches_of(graph: Graph, taken: np.ndarray) -> list[Switches]:
