@@ -16,6 +16,7 @@ _USUAL_SPELLINGS = {spelling: number for word, number in _WORDS.items() for spel
 
 # Numbers as spreadsheets show them: 1,5 and 1 200 and $3 and (4) and 5%.
 _FORMATTED = re.compile(r"[-+('$€£\s]*\d+(?:[,.'\u2019\s]\d{3})*(?:[,.]\d+)?(?:[eE][-+]?\d+)?[-)%$€£\s]*")
+_LIMIT = re.compile(r"[<>≤≥]=?\s*\d*[.,]?\d+")  # such as <0.5
 # Measurements such as 12 mg, <0.5 mg/l and 10:30.
 _QUANTITY = re.compile(
     r"[-<>≤≥~= ]*\d+(?:[.,]\d+)?\s*(?P<unit>(?:[^\W\d]|[°/*])+|(?=:))(?:\s*\d*(?::\d\d)+(?:\.\d+)?)?"
@@ -104,7 +105,7 @@ def decoded(codes: np.ndarray, values: Sequence[float]) -> np.ndarray:
 def odd_label(labels: Sequence[str]) -> str | None:
     """If labels hide measurements, the one that best shows why they were not read as numbers. Otherwise None.
 
-    They do if some are numbers other than their own codes, numbers with a unit in common, times of day, or dates.
+    They do if some are numbers other than their own codes, limits, numbers with a unit in common, times or dates.
     """
     labels = [label for label in labels if label.strip().lower() not in _MISSING]
     if any(not is_text(label) and label.strip().lower() not in _WORDS for label in labels):
@@ -115,6 +116,8 @@ def odd_label(labels: Sequence[str]) -> str | None:
     sample = labels[:: 1 + len(labels) // 20]
     if 2 * sum(bool(dates.readings([label])) for label in sample) >= len(sample):
         return next((label for label in labels if not dates.readings([labels[0], label])), labels[-1])
+    if limit := next(filter(_LIMIT.fullmatch, labels), None):
+        return limit
     units = {label: found["unit"] for label in labels if (found := _QUANTITY.fullmatch(label))}
     counts = Counter(units.values())
     return next((label for label, unit in units.items() if counts[unit] > 1), None)

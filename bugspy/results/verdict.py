@@ -101,7 +101,7 @@ def _what_fails(convergence: Convergence) -> Iterator[str]:
     # Rounding away from the threshold keeps a near miss from printing as a pass.
     faults: list[tuple[str, Callable[[Findings], tuple[np.ndarray, np.ndarray]], str]] = [
         ("Stuck at one value for a whole chain", lambda f: (f.stuck, f.stuck), "{0}"),
-        ("Drifting without bound", lambda f: (f.drifting, f.drifting), "{0}"),
+        ("Drifting", lambda f: (f.drifting, f.drifting), "{0}"),
         (f"R-hat above {MAX_RHAT}", lambda f: (~f.stuck & (f.short_by_rhat > 1), -f.rhat), "{0} ({1:.4g})"),
         (f"ESS below {MIN_ESS:,}", lambda f: (~f.stuck & (f.short_by_ess > 1), f.ess), "{0} ({2:.0f})"),
     ]
@@ -124,7 +124,10 @@ def _what_to_try(convergence: Convergence) -> str:
     if any(each.stuck.any() for each in failing):
         return "Try other initial values, and look for a constraint or a huge precision that pins the stuck nodes."
     if any(each.drifting.any() for each in failing):
-        return "The data may not limit the drifting nodes. Try tighter priors, or fewer parameters."
+        return (
+            "The drifting nodes mix slowly, or the data do not limit them. Try a much longer run; if they\n"
+            "go on spreading, try tighter priors or fewer parameters."
+        )
     if convergence.worst_rhat > DISAGREEING_RHAT:
         return (
             "The chains disagree. Try a longer burn-in and more draws; if that does not help, look for\n"

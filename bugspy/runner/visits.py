@@ -37,10 +37,17 @@ class Visits:
         value, least, greatest = STATE[site.column(self._cells)], self._least[site], self._greatest[site]
         plate(site, put(least, minimum(least, value)), put(greatest, maximum(greatest, value)))
         if (listed := np.flatnonzero(self._entries.counts)).size:
-            site, origins = Row(len(listed)), self._entries.offsets[listed] - self._move.values.lowest[listed]
+            site = Row(len(listed))
             value, latest = STATE[site.column(self._cells[listed])], self._latest[site]
-            entry = integer(value + site.column(origins))
-            plate(site, add(self._counts[entry], 1), add(self._arrivals[entry], value != latest))
+            number, count = (
+                value - site.column(self._move.values.lowest[listed]),
+                site.column(self._entries.counts[listed]),
+            )
+            entry, has_entry = (
+                integer(minimum(number, count - 1)) + site.column(self._entries.offsets[listed]),
+                number < count,
+            )
+            plate(site, add(self._counts[entry], has_entry), add(self._arrivals[entry], has_entry & (value != latest)))
             plate(site, put(latest, value))
 
     def forget(self, memory: Memory) -> None:
@@ -98,7 +105,7 @@ class Visits:
             if count:
                 values = self._move.values.lowest[sites, None] + np.arange(count)
                 own = entries.offsets[sites, None] + np.arange(count)
-                shares = counts[own] / counts[own].sum(axis=1, keepdims=True)
+                shares = counts[own] / np.where(counts[own].any(axis=1), counts[own].sum(axis=1), np.nan)[:, None]
                 is_seldom = (arrivals[own] < ENOUGH_ARRIVALS) & (SLACK * shares < 1)
                 shares, doubtful = np.where(is_seldom | (shares == 1), shares, np.nan), is_seldom.any(axis=1)
             else:  # a count without bounds is compared with its neighbours

@@ -38,7 +38,7 @@ def test_labels_that_hide_numbers_are_refused_with_the_odd_one_and_its_place(wri
     "values",
     [
         *(["ND", "ND", 2.5], pd.Categorical([10, 20, 50]), ["2024-01-01", "2024-01-09", "unknown"]),
-        *(["12 mg", "5 mg"], ["9:30", "10:15"], ["0 days 01:00:00", "2 days 00:30:00"]),
+        *(["12 mg", "5 mg"], ["<5", ">10"], ["9:30", "10:15"], ["0 days 01:00:00", "2 days 00:30:00"]),
     ],
     ids=str,
 )

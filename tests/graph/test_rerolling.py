@@ -159,3 +159,14 @@ def test_a_mistake_is_shown_on_its_own_line(name):
         model_of([*lines, *PRIORS], {"y": Z, "p": [0.5, 0.5]}).sample(seed=1, draws=10, chains=1)
     assert caught.value.span.line == 77
     assert caught.value.span.text == text
+
+
+def test_as_many_statements_as_the_limit_allows_are_one_factor_and_give_the_exact_posterior():
+    exposures, counts = np.linspace(0.5, 2, 4999).round(4), np.random.default_rng(0).poisson(2, 4999)
+    lines = [f"y[{i + 1}] ~ dpois(rate * {exposure})" for i, exposure in enumerate(exposures)]
+    model = model_of(["rate ~ dgamma(1, 1)", *lines], {"y": counts})
+
+    rate = model.sample(seed=1).summary()["rate"]
+
+    assert len(model.structure.factors) <= 3
+    assert abs(rate.mean - (1 + counts.sum()) / (1 + exposures.sum())) < 5 * rate.mcse

@@ -79,6 +79,13 @@ def test_steps_that_warm_up_adds_above_a_cut_are_followed_too():
     assert_normal(fit["m"] + fit["t"], 1, 0.01)
 
 
+def test_modes_below_a_cut_are_not_called_converged():
+    fit = sample("a ~ dnorm(0, 1); z ~ dnorm(cut(a), 1); w ~ dnorm(z * z, 4)", {"w": 9})
+
+    assert not fit.converged
+    assert "a cut and separate modes" in fit.verdict
+
+
 def test_data_below_a_cut_with_no_unknowns_change_nothing():
     fit = sample(f"{FIRST}; y ~ dnorm(known, 100)", {"w": 0.5, "y": 30})
 

@@ -156,6 +156,14 @@ def test_a_switch_above_latent_labels_that_would_hold_it(seed):
     assert_chance(fit["h"], special.expit(np.log((0.99 * high + 0.01 * low) / (0.01 * high + 0.99 * low)).sum()))
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_count_without_bounds_finds_the_one_value_that_switches_a_parameter_on(seed):
+    fit = sample("k ~ dpois(1); b ~ dnorm(0, 1e-6); y ~ dnorm(equals(k, 8) * b, 1)", seed, y=6)
+
+    on = stats.poisson.logpmf(8, 1) + stats.norm.logpdf(6, 0, 1000)
+    assert_chance(fit["k"] == 8, special.expit(on - stats.norm.logpdf(6)))
+
+
 def test_hundreds_of_switches_with_data_of_their_own():
     y = np.linspace(0, 7, 300)
     text = """for (j in 1:300) { g[j] ~ dbern(0.5); b[j] ~ dnorm(0, 1e-6); y[j] ~ dt(g[j] * b[j], 1, 1e7) }"""

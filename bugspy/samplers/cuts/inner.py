@@ -63,7 +63,7 @@ class InnerUpdates(BlockUpdate):
         super().__init__(graph, np.flatnonzero(unknown & covered(graph, [*parts, *after])))
         self._watched, self._is_whole = np.concatenate(watched), np.concatenate(is_whole)
         names = ", ".join(dict.fromkeys(update.name for update in (*parts, *after)))
-        self.reason = f"they lie below a cut, so their updates ({names}) are repeated until its last value is forgotten"
+        self.reason = f"below a cut, each update ({names}) is repeated until the cut's last value is forgotten"
         self.may_meet_funnel = any(part.may_meet_funnel for part in parts)
         self.reaches_edges = all(part.reaches_edges for part in parts)
         self._quarter, self._count = Buffer(1, initial=1), Buffer(1)

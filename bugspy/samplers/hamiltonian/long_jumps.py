@@ -28,7 +28,7 @@ Jump = Callable[[Expr, Expr, Operand], Expr]
 
 
 class LongJumps:
-    """They are for the coordinates of the shortest variables, on which many data bear."""
+    """The probes and jumps of one block. Only its shortest variables get any, as those have the vague priors."""
 
     def __init__(self, graph: Graph, coordinates: Coordinates) -> None:
         groups = sorted(graph.unknowns, key=lambda group: len(group.cells.items))[: 4 * MOST_COORDINATES]

@@ -27,7 +27,7 @@ def _log_t(z: Expr) -> Expr:
 
 
 class Block:
-    """It has up to `most` slots, each for one parameter.
+    """A list of up to `most` parameters, filled afresh for each try. A parameter's position in it is its *slot*.
 
     Warm-up remembers where searches for a mode have ended, in `banks` separate tables. After that an approximation does
     not depend on the present values of the block, so a move and its reverse use the same two.
@@ -73,7 +73,7 @@ class Block:
         return let(total)
 
     def _guess(self, which: Expr, bank: Expr, slot: Expr) -> Expr:
-        """The first is remembered, and the next are fixed. The last, for warm-up alone, is the present value."""
+        """A start for the search: guess 0 is a remembered mode, the next are fixed, the last is the present value."""
         number, present, count = self._numbers[slot], self._saved_on_line[slot], len(self._parameters.cells)
         remembered, fixed = (
             self._modes[bank * count + number],
@@ -89,6 +89,7 @@ class Block:
             return sum_over(self._size, lambda slot: procedure(self._set)(slot, self._guess(which, bank, slot)))
 
         best, greatest, density = Local(0), Local(-inf), Local(-inf)
+        # The present value may be used only in warm-up, since it makes a move irreversible.
         with loop(1 + len(GAPS) + WARMING_UP[0]) as which:
             log_jacobian, here = procedure(go_to)(which), self._target.log_density()
             with when(here + log_jacobian > greatest):

@@ -1,7 +1,7 @@
 """How often to try moves that may cost far more than the rest of the sweep, as learned in warm-up.
 
 A kind of move that is needed gets as much work as the rest of the sweep, which is within a factor of two of the best
-share. One that cheaper updates can match gets less, as a safeguard.
+share. One that cheaper updates can match gets the least share, as a safeguard.
 """
 
 from collections.abc import Callable
@@ -13,8 +13,6 @@ from bugspy.native.functions import floor, maximum, minimum, real, select
 from bugspy.native.storage import Buffer
 from bugspy.samplers.update import RNG, WARMING_UP
 
-# For the cheapest kind and for the others. A coupled switch may have a rare value that matters to the whole model.
-LEAST_SHARES = {True: (1.0, 0.2), False: (0.05, 0.05)}
 LEAST_WORK = 50_000  # that a sweep is taken to cost, since over a short run so much is hardly noticed
 GAIN_IF_NEEDED = 3  # the least ratio of its acceptance rate to that of the cheaper updates
 SLOW = 1e-3  # an acceptance rate too low to match anything
@@ -30,8 +28,8 @@ def _average(mean: Buffer, number: Expr | int, value: Expr, count: Expr) -> None
 class Budget:
     """The `kinds` of move are numbered from the cheapest. Each has at most `turns` tries in a sweep."""
 
-    def __init__(self, kinds: int, turns: int, coupled: bool) -> None:
-        self.kinds, self._turns, self._least_shares = kinds, turns, LEAST_SHARES[coupled]
+    def __init__(self, kinds: int, turns: int, least_share: float) -> None:
+        self.kinds, self._turns, self._least_share = kinds, turns, least_share
         self._rates = Buffer(kinds, initial=1.0)
         self._costs, self._batches, self._tries = (Buffer(kinds) for _ in range(3))
         self._accepted, self._accepted_alone = Buffer(kinds), Buffer(kinds)
@@ -70,7 +68,6 @@ class Budget:
         with loop(self.kinds) as kind:
             cheaper.set(maximum(cheaper, self._accepted_alone[kind]))
             is_needed = self._accepted[kind] + SLOW > GAIN_IF_NEEDED * cheaper
-            least = select(kind == 0, *self._least_shares)
-            share = select(is_needed, 1.0, least)
+            share = select(is_needed, 1.0, self._least_share)
             self._rates[kind] = minimum(share * maximum(self._rest[0], LEAST_WORK) / self._costs[kind], self._turns)
             cheaper.set(maximum(cheaper, self._accepted[kind]))

@@ -25,12 +25,13 @@ from bugspy.samplers.switches.block import Block
 from bugspy.samplers.switches.budget import Budget
 from bugspy.samplers.switches.laplace import sum_over
 from bugspy.samplers.switches.parameters import Parameters
-from bugspy.samplers.switches.structure import Switches
+from bugspy.samplers.switches.structure import FEW_SWITCHES, Switches
 from bugspy.samplers.switches.target import Target
 from bugspy.samplers.switches.values import MOST_VALUES, Values
 from bugspy.samplers.update import DISTURBED, RNG, WARMING_UP, BlockUpdate, Update
 
 MOST_CHANGED, CHANCE_OF_ANOTHER = 3, 0.35  # coupled switches change together, so that one predictor can replace another
+LEAST_SHARE = 0.05  # of the sweep's work, for moves that cheaper updates can match
 MOST_TURNS = 8  # of one switch in a sweep
 RENEWALS = 4  # of the standard values, in the step that leaves the switches alone
 BANKS = 4  # of remembered modes, for each set of shared parameters; a switch's value picks one
@@ -71,10 +72,11 @@ class SwitchMove(BlockUpdate):
         self._shared = Constant.of(np.searchsorted(cells, shared[-1]))
         self._shared_counts = Constant.of(np.array([len(each) for each in shared]))
 
-        self.values = Values(graph, switches.cells, np.r_[cells, summed_out])
+        self.values = Values(graph, switches.cells, switches.own.counts > 0, np.r_[cells, summed_out])
         turns = np.clip(self.values.entries.counts - 1, 1, MOST_TURNS)
         self._turns = Constant.of(np.repeat(np.arange(len(turns)), turns))
-        self.budget = Budget(len(shared), self._turns.size, switches.coupled)
+        # Among a few switches, one rare value may matter to the whole model although single steps mix well.
+        self.budget = Budget(len(shared), self._turns.size, 1.0 if len(switches.cells) <= FEW_SWITCHES else LEAST_SHARE)
         self._turns_taken = Buffer(len(shared), INT)
         self._sites, self._proposed_values = Buffer(self._most_changed, INT), Buffer(self._most_changed)
 

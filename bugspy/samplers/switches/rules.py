@@ -30,9 +30,10 @@ class Switching:
 
     @cached_property
     def collapsed(self) -> Collapsed:
-        """It keeps the coupled switches, or their parameters would have a narrow mode inside a wide one.
+        """The graph with latent labels summed out, but not the coupled switches.
 
-        A count with no parameters behind it is better summed out, if it can be.
+        Without its switch, a parameter would have a narrow mode inside a wide one. A count with no parameters behind
+        it is better summed out, if it can be.
         """
         if not self._collapsing:
             return Collapsed(self._graph, np.zeros(self._graph.layout.size, bool), [])

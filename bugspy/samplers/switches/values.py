@@ -14,17 +14,19 @@ from bugspy.samplers.switches.parameters import Parameters, limits_of
 from bugspy.samplers.update import RNG
 
 MOST_VALUES = 2000
+WINDOW = 64  # the first values of a count that has too many, which may be the order of a model
 RECENT = 8  # tries of one value, over which its weight is averaged
 EXPLORATION = 0.3  # the least weight of all the values of a switch together
 
 
 class Values:
-    """Each switch's values have consecutive *entries* in one table. One with too many has no entries.
+    """Each switch's values have consecutive *entries* in one table. A count with too many has entries for its
+    first few if it `is_gating`, and otherwise none.
 
     A value is proposed in proportion to how well it fared in warm-up, so that the few good ones among many are found.
     """
 
-    def __init__(self, graph: Graph, cells: np.ndarray, changing: np.ndarray) -> None:
+    def __init__(self, graph: Graph, cells: np.ndarray, is_gating: np.ndarray, changing: np.ndarray) -> None:
         """`changing` lists the other cells that are not fixed during a move."""
         self.is_whole = np.zeros(len(cells), bool)
         for group in graph.unknowns:
@@ -32,9 +34,9 @@ class Values:
         self._continuous = Parameters(graph, np.sort(cells[~self.is_whole]), np.r_[cells, changing])
         self._numbers = Constant.of(np.searchsorted(self._continuous.cells, cells))
         self._cells, (self.lowest, highest) = Constant.of(cells), limits_of(graph, cells)
-        counts = np.where(self.is_whole & (highest - self.lowest < MOST_VALUES), highest - self.lowest + 1, 0).astype(
-            int
-        )
+        is_listed = highest - self.lowest < MOST_VALUES
+        counts = np.where(is_listed, highest - self.lowest + 1, WINDOW * (is_gating & (self.lowest > -np.inf)))
+        counts, self._is_listed = (counts * self.is_whole).astype(int), Constant.of(is_listed)
         self.entries = Relation.of_counts(counts, np.arange(counts.sum()))
         self._offsets, self._lowest = Constant.of(self.entries.offsets), Constant.of(self.lowest)
         self._weights, self._tries = Buffer(counts.sum(), initial=1.0), Buffer(counts.sum())
@@ -48,18 +50,24 @@ class Values:
     def value(self, site: Expr, number: Expr) -> Expr:
         return self._lowest[site] + number
 
+    def has_entry(self, site: Expr) -> Expr:
+        """Whether the switch's present value has one."""
+        return (self.count(site) > 0) & (self.place(site) < self.value(site, self.count(site)))
+
     def entry(self, site: Expr, value: Expr) -> Expr:
         return self._offsets[site] + integer(value - self._lowest[site])
 
     def propose(self, site: Expr) -> tuple[Expr, Expr]:
         """Gives another value, and the log ratio of the proposal's chances, back over forth.
 
-        A count with no entries goes up or down by one. It may leave its support, and is then rejected. A continuous
-        switch is drawn from its prior.
+        A count with too many values may instead go up or down by one, and is rejected if it leaves its support. A
+        continuous switch is drawn from its prior.
         """
         present, uniform, first, count = let(self.place(site)), RNG.uniform(), self._offsets[site], self.count(site)
         value, log_ratio = Local(present + select(uniform < 0.5, -1.0, 1.0)), Local(0.0)
-        with when(count > 0):
+        by_entries = let((count > 0) & (self._is_listed[site] | (RNG.uniform() < 0.5)))
+        value.set(select(by_entries, present, value))
+        with when(by_entries & self.has_entry(site)):
 
             def weight(number: Expr) -> Expr:
                 return maximum(self._weights[first + number], EXPLORATION / count)
@@ -86,7 +94,7 @@ class Values:
 
     def note(self, site: Expr, chance: Expr) -> None:
         """Emit the record, in warm-up, of the chance of accepting the value that the switch now has."""
-        with when(self.count(site) > 0):
+        with when(self.has_entry(site) & (self.place(site) >= self.value(site, integer(0)))):
             entry = let(self.entry(site, self.place(site)))
             self._tries[entry] += 1
             self._weights[entry] += (chance - self._weights[entry]) / minimum(self._tries[entry], RECENT)
