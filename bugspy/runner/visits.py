@@ -39,14 +39,10 @@ class Visits:
         if (listed := np.flatnonzero(self._entries.counts)).size:
             site = Row(len(listed))
             value, latest = STATE[site.column(self._cells[listed])], self._latest[site]
-            number, count = (
-                value - site.column(self._move.values.lowest[listed]),
-                site.column(self._entries.counts[listed]),
-            )
-            entry, has_entry = (
-                integer(minimum(number, count - 1)) + site.column(self._entries.offsets[listed]),
-                number < count,
-            )
+            number = value - site.column(self._move.values.lowest[listed])
+            count = site.column(self._entries.counts[listed])
+            entry = integer(minimum(number, count - 1)) + site.column(self._entries.offsets[listed])
+            has_entry = number < count
             plate(site, add(self._counts[entry], has_entry), add(self._arrivals[entry], has_entry & (value != latest)))
             plate(site, put(latest, value))
 

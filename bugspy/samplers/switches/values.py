@@ -20,9 +20,9 @@ EXPLORATION = 0.3  # the least weight of all the values of a switch together
 
 
 class Values:
-    """Each switch's values have consecutive *entries* in one table. A count with too many has entries for its
-    first few if it `is_gating`, and otherwise none.
+    """Each switch's values have consecutive *entries* in one table.
 
+    A count with too many values has entries for its first few if it `is_gating`, and otherwise none.
     A value is proposed in proportion to how well it fared in warm-up, so that the few good ones among many are found.
     """
 
