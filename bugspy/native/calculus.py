@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from bugspy.native.expression import ONE, ZERO, Expr, apply
-from bugspy.native.functions import digamma, exp, expm1, ilogit, log, reduce, select, sqrt, square
+from bugspy.native.functions import digamma, exp, expm1, ilogit, log, minimum, reduce, select, sqrt, square
 from bugspy.native.rewriting import nodes
 from bugspy.native.storage import REAL, Constant
 
@@ -44,7 +44,9 @@ FLAT = ("floor", "rint", "to_real", "from_bits", "immaterial", "censored")
 
 def _by_differences(node: Expr, number: int) -> Expr:
     """For special functions whose derivatives have no closed form, such as the incomplete gamma in its shape."""
-    step = 1e-6 * (abs(node.args[number]) + 1e-9)
+    # The step never crosses zero, which ends the domain of many such functions.
+    size = abs(node.args[number])
+    step = select(size > 0, minimum(1e-6 * (size + 1e-9), 1e-3 * size), 1e-15)
     up, down = (
         apply(node.op, *(arg + side * step if k == number else arg for k, arg in enumerate(node.args)))
         for side in (1, -1)

@@ -30,15 +30,18 @@ class Region:
     high: np.ndarray
     sds: np.ndarray
     memory: Memory
+    halfway: np.ndarray  # the chain's state in the middle of a long run
 
     @staticmethod
     @np.errstate(all="ignore")
-    def of(probes: np.ndarray, log_densities: np.ndarray, dimension: int, memory: Memory) -> "Region":
+    def of(
+        probes: np.ndarray, log_densities: np.ndarray, dimension: int, memory: Memory, halfway: np.ndarray
+    ) -> "Region":
         """`probes` are (sweep, probe)."""
         low, centre, high, sds = np.hstack([_summary(probes), _summary(log_densities[:, None])])
         # A few log densities may understate their variance, which for a normal is half its dimension.
         sds[-1] = max(sds[-1], (dimension / 2) ** 0.5)
-        return Region(low, centre, high, sds, memory)
+        return Region(low, centre, high, sds, memory, halfway)
 
     @property
     def log_density(self) -> float:

@@ -105,13 +105,20 @@ class Scouts:
             self._run(self._sweep, memory, sweeps)
             self._sweep.tune([memory])
         memory[STATE][:] = inside
-        for _ in range(RUNS):
+        for number in range(2 * RUNS):
+            if number == RUNS:
+                if runs:
+                    break
+                # The scout may have left the region at the end of its run, or a switch may carry every run out of it.
+                memory[STATE][:] = inside = region.halfway
+                memory[HOLDING][0] = 1
             states = self._states(self._sweep, memory, count, SWEEPS_PER_STATE)
             here = self._visit(self._sweep, memory, SWEEPS_PER_DENSITY)
             if region.holds(here) or not any(other.holds(here) for other in self.arrivals):
                 runs.append(states)
                 inside = states[-1]
             memory[STATE][:] = inside
+        memory[HOLDING][0] = 0
         return np.concatenate(runs) if runs else None
 
     def states_near(self, state: np.ndarray) -> np.ndarray:
@@ -207,7 +214,10 @@ class Scouts:
     def _visit(self, sweep: Sweep, scout: Memory, sweeps: int) -> Region:
         """Run a scout. Positive values are measured in logs, and the density is that of their logs."""
         traces, log_densities = [], []
-        for _ in range(0, sweeps, SWEEPS_PER_DENSITY):
+        halfway = scout[STATE]
+        for done in range(0, sweeps, SWEEPS_PER_DENSITY):
+            if done == sweeps // 2:
+                halfway = scout[STATE].copy()
             traces.append(self._run(sweep, scout, min(sweeps, SWEEPS_PER_DENSITY), PROBES))
             sweep.switch("leave", scout)
             log_densities.append(self._complete(scout[STATE], 0) + np.log(scout[STATE][self._is_positive]).sum())
@@ -215,7 +225,7 @@ class Scouts:
                 break
         trace = np.concatenate(traces)
         trace = np.where(self._is_positive[sweep.probes], np.log(trace), trace)[:, self._is_probed]
-        return Region.of(trace, np.array(log_densities), self._dimension, scout)
+        return Region.of(trace, np.array(log_densities), self._dimension, scout, halfway)
 
     def _untuned(self, state: np.ndarray) -> Memory:
         """Steps that suit the inside of a narrow mode would take an age to come in from afar."""

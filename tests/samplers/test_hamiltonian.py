@@ -11,7 +11,7 @@ from bugspy.graph.variables import STATE
 from bugspy.native.program import Program
 from bugspy.native.storage import Buffer, Memory
 from bugspy.samplers.auto import schedules
-from bugspy.samplers.hamiltonian import runs
+from bugspy.samplers.hamiltonian import Hamiltonian, runs, smooth_cells
 from bugspy.samplers.hamiltonian.metric import Metric
 
 
@@ -101,3 +101,17 @@ def test_the_metric_recovers_a_covariance_from_draws_that_cover_it_badly():
     # Directions within a factor of 1.6 of the rest are left unstretched.
     ratios = np.linalg.eigvals(np.linalg.solve(covariance, learned))
     assert ((ratios > 1 / 1.61) & (ratios < 1.61)).all()
+
+
+@pytest.mark.parametrize("log_rate", [-5, -35, -200])
+def test_the_gradient_of_a_truncated_count_stays_finite_at_a_tiny_rate(log_rate):
+    # P(y = 2 | y >= 1) is rate / 2 to first order, so the slope in its log is 1.
+    text = "model { a ~ dflat(); b ~ dflat(); y ~ dpois(exp(a + b)) T(1, ) }"
+    graph = bugspy.Model(text, {"y": 2}).structure
+    density, memory = Hamiltonian(graph, smooth_cells(graph)).density, Memory()
+    memory.attach(STATE, np.full(graph.layout.size, log_rate / 2))
+    program = Program({"read": density.coordinates.read_state, "evaluate": density.evaluate})
+    program.call("read", memory)
+    program.call("evaluate", memory)
+
+    assert memory[density.gradient][:2] == pytest.approx(1, abs=0.01)
