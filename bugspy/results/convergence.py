@@ -204,6 +204,7 @@ def _diagnose_with_gaps(draws: np.ndarray) -> np.ndarray:
     return np.vstack([diagnostics, frozen & ~escaped, drifting])
 
 
+@np.errstate(all="ignore")  # a chain that has run away may overflow
 def _drifting(draws: np.ndarray, ess: np.ndarray) -> np.ndarray:
     """A random walk spreads as the root of its length, and a sampler that tunes itself to one runs away."""
     if draws.shape[2] < MIN_ESS:

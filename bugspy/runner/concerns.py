@@ -84,7 +84,9 @@ def _at_last_digits(graph: Graph, schedule: Schedule, memories: Sequence[Memory]
         support, cells = group.distribution.support, group.cells.items
         if not support.whole and support.upper == np.inf:
             x = np.array([memory[STATE][cells[moving[cells]]] for memory in memories])
-            if ((np.ptp(x, axis=0) < LAST_DIGITS * abs(x[0])) & (x[0] != TINY) & (abs(x[0]) < RUNAWAY)).any():
+            with np.errstate(all="ignore"):  # a chain that has run away may overflow
+                gaps = np.ptp(x, axis=0)
+            if ((gaps < LAST_DIGITS * abs(x[0])) & (x[0] != TINY) & (abs(x[0]) < RUNAWAY)).any():
                 names.append(group.variable.name)
     if names:
         text = (
