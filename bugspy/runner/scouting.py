@@ -98,7 +98,7 @@ class Scouts:
 
         Steps are first tuned to the region, as those that suit a narrow mode would cover little of a wide one.
         """
-        memory, runs = region.memory, []
+        memory, runs = region.memory, list[np.ndarray]()
         inside = memory[STATE].copy()
         count = int(np.clip(MOST_VALUES_PER_REGION // (RUNS * len(inside)), *STATES_PER_RUN))
         for sweeps in RETUNING if any(update.learns for update in self._sweep.schedule.updates) else ():
